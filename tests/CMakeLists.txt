@@ -18,7 +18,7 @@ target_compile_definitions(rowcast_support PUBLIC
 
 file(GLOB tests CONFIGURE_DEPENDS */*_test.cpp)
 add_executable(rowcast_tests ${tests} support/fixture.cpp)
-target_link_libraries(rowcast_tests PRIVATE rowcast_support GTest::gmock GTest::gtest_main rapidcheck)
+target_link_libraries(rowcast_tests PRIVATE rowcast_support rowcast_wire GTest::gmock GTest::gtest_main rapidcheck)
 target_compile_options(rowcast_tests PRIVATE -O0)
 add_dependencies(rowcast_tests rowcast examples)
 

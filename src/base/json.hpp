@@ -23,8 +23,24 @@ inline constexpr int max_depth = 512;
 /// The value of the member with this escaped name, or an empty view.
 std::string_view find(std::span<const Field> fields, std::string_view name);
 
-/// What is wrong with `text`, or nothing if it is one JSON value nested at most `max_depth` deep.
-std::optional<std::string> check(std::string_view text);
+/// Told of a value's parts, in their order.
+class Visitor {
+public:
+    virtual ~Visitor() = default;
+
+    virtual void open(bool /*is_object*/) {}
+    virtual void close() {}
+    virtual void name(std::string_view /*text*/) {}
+    /// `offset` is that of the opening quote.
+    virtual void string(std::string_view /*text*/, std::size_t /*offset*/) {}
+    /// A number, `true`, `false` or `null`.
+    virtual void word(std::string_view /*token*/) {}
+};
+
+/// What is wrong with `text`, or nothing if it is one JSON value nested at most `depth` deep.
+std::optional<std::string> check(std::string_view text, int depth = max_depth);
+/// The same, telling `visitor` of all that precedes the fault. The visitor must not use this header's readers.
+std::optional<std::string> walk(std::string_view text, Visitor& visitor, int depth = max_depth);
 
 /// Replaces `out` with valid JSON `text`, less its blanks and line breaks.
 void minify(std::string_view text, std::string& out);

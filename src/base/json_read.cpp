@@ -40,42 +40,50 @@ std::string_view before_separator(std::string_view text, std::size_t start, std:
     return trim_end(part);
 }
 
-simdjson::error_code check_value(ondemand::value value, int depth);
+simdjson::error_code walk_value(ondemand::value value, Visitor& visitor, int room);
 
-simdjson::error_code check_items(ondemand::value container, int depth) {
+simdjson::error_code walk_items(ondemand::value container, Visitor& visitor, int room) {
     ondemand::array items;
     SIMDJSON_TRY(container.get(items));
     for (auto item : items) {
         SIMDJSON_TRY(item.error());
-        SIMDJSON_TRY(check_value(item.value_unsafe(), depth + 1));
+        SIMDJSON_TRY(walk_value(item.value_unsafe(), visitor, room));
     }
     return simdjson::SUCCESS;
 }
 
-simdjson::error_code check_members(ondemand::value container, int depth) {
+simdjson::error_code walk_members(ondemand::value container, Visitor& visitor, int room) {
     ondemand::object members;
     SIMDJSON_TRY(container.get(members));
     for (auto member : members) {
-        SIMDJSON_TRY(member.unescaped_key().error());
-        SIMDJSON_TRY(check_value(member.value_unsafe().value(), depth + 1));
+        std::string_view name;
+        SIMDJSON_TRY(member.unescaped_key().get(name));
+        visitor.name(name);
+        SIMDJSON_TRY(walk_value(member.value_unsafe().value(), visitor, room));
     }
     return simdjson::SUCCESS;
 }
 
-simdjson::error_code check_value(ondemand::value value, int depth) {
+simdjson::error_code walk_value(ondemand::value value, Visitor& visitor, int room) {
     const std::string_view token = trim_end(value.raw_json_token());
     if (token == "[" || token == "{") {
-        if (depth >= max_depth) {
+        if (room <= 0) {
             return simdjson::DEPTH_ERROR;
         }
-        return token == "[" ? check_items(value, depth) : check_members(value, depth);
+        visitor.open(token == "{");
+        SIMDJSON_TRY(token == "[" ? walk_items(value, visitor, room - 1) : walk_members(value, visitor, room - 1));
+        visitor.close();
+    } else if (is_string(token)) {
+        std::string_view text;
+        SIMDJSON_TRY(value.get(text));
+        visitor.string(text, scanner().offset(token.data()) - 1);
+    } else if (token == "true" || token == "false" || token == "null" || is_json_number(token)) {
+        // simdjson's own number check would refuse those that no double or 64-bit integer holds.
+        visitor.word(token);
+    } else {
+        return simdjson::TAPE_ERROR;
     }
-    if (is_string(token)) {
-        return value.get_string().error();
-    }
-    // simdjson's own number check would refuse those that no double or 64-bit integer holds.
-    const bool known = token == "true" || token == "false" || token == "null" || is_json_number(token);
-    return known ? simdjson::SUCCESS : simdjson::TAPE_ERROR;
+    return simdjson::SUCCESS;
 }
 
 }  // namespace
@@ -134,7 +142,12 @@ bool split_array(std::string_view text, std::vector<std::string_view>& out) {
     return true;
 }
 
-std::optional<std::string> check(std::string_view text) {
+std::optional<std::string> check(std::string_view text, int depth) {
+    Visitor nobody;
+    return walk(text, nobody, depth);
+}
+
+std::optional<std::string> walk(std::string_view text, Visitor& visitor, int depth) {
     ondemand::document document;
     const auto inspect = [&] {
         // Brackets give a lone scalar the same treatment as a nested one.
@@ -144,7 +157,7 @@ std::optional<std::string> check(std::string_view text) {
         int count = 0;
         for (auto value : values) {
             SIMDJSON_TRY(value.error());
-            SIMDJSON_TRY(check_value(value.value_unsafe(), 0));
+            SIMDJSON_TRY(walk_value(value.value_unsafe(), visitor, depth));
             ++count;
         }
         const bool at_end = document.current_location().error() == simdjson::OUT_OF_BOUNDS;
@@ -154,7 +167,7 @@ std::optional<std::string> check(std::string_view text) {
     case simdjson::SUCCESS:
         return std::nullopt;
     case simdjson::DEPTH_ERROR:
-        return fmt::format("is nested more than {} deep", max_depth);
+        return fmt::format("is nested more than {} deep", depth);
     case simdjson::UTF8_ERROR:
         return "is not UTF-8";
     default:
