@@ -32,7 +32,7 @@ target_link_libraries(rowcast_internals INTERFACE fmt::fmt)
 
 add_library(rowcast_watch)
 add_library(rowcast::watch ALIAS rowcast_watch)
-rowcast_add_folders(rowcast_watch base feed database watch watch/filter admin)
+rowcast_add_folders(rowcast_watch base feed database watch watch/filter publish admin)
 target_include_directories(rowcast_watch PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(rowcast_watch PUBLIC cxx_std_20)
 target_link_libraries(rowcast_watch

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "rowcast/change.hpp"
 #include "rowcast/database.hpp"
+#include "rowcast/feed_options.hpp"
 
 /// What operators ask of a database. Every function blocks, may be called from any thread, and throws Error.
 namespace rowcast {
@@ -55,7 +57,8 @@ struct Finding {
 std::vector<Finding> doctor(const Database& db, std::string_view table = {});
 
 struct Grant {
-    enum class Right : std::uint8_t { read, publish };
+    /// `send` is for a hub's `send` in SQL, and `serve` is all that a hub's C++ server or sender needs.
+    enum class Right : std::uint8_t { read, publish, send, serve };
 
     Right right = Right::read;
     std::string role;
@@ -72,11 +75,18 @@ struct DdlOptions {
     bool bypass_row_security = false;
     /// Return the script that removes these objects.
     bool drop = false;
+    /// For `feed`.
+    FeedOptions feed_options{};
+    /// A hub whose feeds to install too.
+    std::string hub{};
+    BackplaneOptions backplane{};
 };
 
 /// The script that installs the objects, for a migration. rowcast never widens, repairs or sweeps what it installs.
 /// Applying it again is safe, and rebuilds the triggers for the tables as they were when it was made.
 std::string ddl(const Database& db, const DdlOptions& options);
+/// One script for all of `parts`. They must agree on `drop`.
+std::string ddl(const Database& db, std::span<const DdlOptions> parts);
 
 /// Removes a named reader from every feed, with its dead letters and whatever only it needed. Refuses one that runs.
 void drop_reader(const Database& db, std::string_view name);

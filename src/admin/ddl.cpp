@@ -1,5 +1,8 @@
+#include <set>
+
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "feed/declaration.hpp"
 #include "feed/reconcile.hpp"
 #include "feed/runtime.hpp"
 #include "rowcast/admin.hpp"
@@ -26,49 +29,94 @@ Capture plan_capture(Session& session, const std::string& name, const DdlOptions
     return {std::move(table), columns};
 }
 
-Plans plan_feeds(Session& session, const DdlOptions& options) {
-    Plans plans;
-    const auto plan_for = [&](const Feed& feed) -> FeedPlan& {
-        return plans.try_emplace(feed.name(), FeedPlan{feed, !feed.is_default(), true}).first->second;
+void add_capture(std::vector<Capture>& captures, Capture capture) {
+    const auto place = std::ranges::lower_bound(captures, capture.table.name, {},
+                                                [](const Capture& other) { return other.table.name; });
+    if (place == captures.end() || place->table.name != capture.table.name) {
+        captures.insert(place, std::move(capture));
+        return;
+    }
+    ColumnSet both;
+    if (!place->all_columns && !capture.all_columns) {
+        both.emplace();
+        std::ranges::transform(place->columns, std::back_inserter(*both), &Column::name);
+        std::ranges::transform(capture.columns, std::back_inserter(*both), &Column::name);
+    }
+    *place = {std::move(capture.table), both};
+}
+
+/// Adds one part's feeds to the plans, and returns their names.
+std::set<std::string> plan_feeds(Session& session, const DdlOptions& options, const Catalog& installed, Plans& plans) {
+    std::set<std::string> names;
+    const auto plan_for = [&](FeedPlan wanted) -> FeedPlan& {
+        if (!options.drop) {
+            check_declarable(wanted, installed);
+        }
+        wanted.pinned = true;
+        names.insert(wanted.feed.name());
+        FeedPlan& plan = plans.try_emplace(wanted.feed.name(), wanted).first->second;
+        plan.options = wanted.options == FeedOptions{} ? plan.options : wanted.options;
+        return plan;
     };
-    if (!options.feed.empty()) {
-        plan_for(options.drop && contains(options.feed, '.') ? require_feed(session, options.feed)
-                                                             : Feed::named(options.feed));
+    if (!options.hub.empty()) {
+        std::ranges::for_each(hub_feeds(options.hub, as_installed(options.hub, options.backplane, installed)),
+                              plan_for);
+    }
+    FeedPlan* shared = nullptr;
+    if (options.drop && contains(options.feed, '.')) {
+        shared = &plan_for({require_feed(session, options.feed)});
+    } else if (!options.feed.empty()) {
+        shared = &plan_for(declared_feed(options.feed, options.feed_options));
     }
     for (const std::string& name : options.tables) {
         Capture capture = plan_capture(session, name, options);
-        auto& captures =
-            (options.feed.empty() ? plan_for(capture.table.default_feed()) : plans.begin()->second).captures;
-        const auto place = std::ranges::lower_bound(captures, capture.table.name, {},
-                                                    [](const Capture& other) { return other.table.name; });
-        if (place == captures.end() || place->table.name != capture.table.name) {
-            captures.insert(place, std::move(capture));
-        }
+        FeedPlan& plan = shared != nullptr ? *shared : plan_for({capture.table.default_feed()});
+        add_capture(plan.captures, std::move(capture));
     }
-    return plans;
+    return names;
 }
 
-std::string install_statements(Session& session, const Plans& plans, const std::vector<Grant>& grants) {
+std::string grant_statements(Session& session, const FeedPlan& plan, const Grant& grant) {
+    using enum Grant::Right;
     const Engine& engine = session.engine();
-    std::string script = engine.sql("install") + "\n";
-    for (const auto& [name, plan] : plans) {
-        script += session.install_script(plan);
-        for (const Grant& grant : grants) {
-            const std::string role = engine.identifier(session.role_named(grant.role));
-            const bool reads = grant.right == Grant::Right::read;
-            script += engine.sql(reads ? "grant_read" : "grant_publish", plan.feed, {{"role", role}}) + "\n";
-            for (const Capture& capture : reads ? plan.captures : std::vector<Capture>{}) {
-                Substitutions values = engine.describe_capture(plan, capture);
-                values["role"] = role;
-                script += engine.sql("grant_table", plan.feed, values) + "\n";
-            }
+    const std::string role = engine.identifier(session.role_named(grant.role));
+    const bool is_hub = !plan.hub.empty();
+    std::string script;
+    for (const auto& [right, statement] : {std::pair{read, "grant_read"}, std::pair{publish, "grant_publish"},
+                                           std::pair{send, "grant_send"}, std::pair{serve, "grant_serve"}}) {
+        if ((grant.right == right || (grant.right == serve && is_hub)) && (is_hub || right < send)) {
+            script += engine.sql(statement, plan.feed, {{"role", role}}) + "\n";
         }
+    }
+    for (const Capture& capture : grant.right == read ? plan.captures : std::vector<Capture>{}) {
+        Substitutions values = engine.describe_capture(plan, capture);
+        values["role"] = role;
+        script += engine.sql("grant_table", plan.feed, values) + "\n";
     }
     return script;
 }
 
-std::string removal_statements(Session& session, const Plans& plans) {
-    auto installed = read_catalog(session);
+void check_part(const Engine& engine, const DdlOptions& options, bool has_hub) {
+    if (options.tables.empty() && options.feed.empty() && options.hub.empty()) {
+        fail(ErrorKind::input, "The script needs a table, a feed or a hub. Name tables, or give --feed or --hub.");
+    }
+    if (options.feed.empty() && options.feed_options != FeedOptions{}) {
+        fail(ErrorKind::input, "A retention, channel or poll interval belongs to a feed. Give --feed NAME.");
+    }
+    if (!options.grants.empty() && !engine.traits().has_roles) {
+        fail(ErrorKind::input, "This engine has no roles; the file's permissions decide. Leave out --grant.");
+    }
+    for (const Grant& grant : options.grants) {
+        if (trim(grant.role).empty() || lower(trim(grant.role)) == "public") {
+            fail(ErrorKind::input, "Name a role to grant to. A feed shows every row, so PUBLIC gets no right on one.");
+        }
+        if (grant.right >= Grant::Right::send && !has_hub) {
+            fail(ErrorKind::input, "The rights to send and to serve are for a hub. Give --hub NAME.");
+        }
+    }
+}
+
+std::string removal_statements(Session& session, const Plans& plans, Catalog installed) {
     std::string script;
     for (const auto& [name, plan] : plans) {
         FeedRecord record = installed.try_emplace(name, FeedRecord{plan.feed}).first->second;
@@ -85,28 +133,36 @@ std::string removal_statements(Session& session, const Plans& plans) {
 }  // namespace
 
 std::string ddl(const Database& db, const DdlOptions& options) {
+    return ddl(db, std::span{&options, 1});
+}
+
+std::string ddl(const Database& db, std::span<const DdlOptions> parts) {
     const Engine& engine = db.runtime().engine();
-    if (options.tables.empty() && options.feed.empty()) {
-        fail(ErrorKind::input, "The script needs a table or a feed. Name tables, or give --feed NAME.");
-    }
-    if (!options.grants.empty() && !engine.traits().has_roles) {
-        fail(ErrorKind::input, "This engine has no roles; the file's permissions decide. Leave out --grant.");
-    }
-    for (const Grant& grant : options.grants) {
-        if (trim(grant.role).empty() || lower(trim(grant.role)) == "public") {
-            fail(ErrorKind::input, "Name a role to grant to. A feed shows every row, so PUBLIC gets no right on one.");
-        }
+    const bool drop = !parts.empty() && parts.front().drop;
+    const bool has_hub = std::ranges::any_of(parts, [](const DdlOptions& part) { return !part.hub.empty(); });
+    check_part(engine, parts.empty() ? DdlOptions{} : parts.front(), has_hub);
+    for (const DdlOptions& part : parts.subspan(1)) {
+        check_part(engine, part, has_hub);
     }
     return db.runtime().pool().with([&](Session& session) {
-        if (missing_rights(session, Purpose::read, {}).empty()) {
-            is_installed(session);
+        const Catalog installed =
+            missing_rights(session, Purpose::read, {}).empty() ? read_catalog(session) : Catalog{};
+        Plans plans;
+        std::vector<std::set<std::string>> feeds_of_part;
+        for (const DdlOptions& part : parts) {
+            feeds_of_part.push_back(plan_feeds(session, part, installed, plans));
         }
-        const Plans plans = plan_feeds(session, options);
-        return fmt::format(
-            "-- {} rowcast's objects, format version {}.\n{}\n{}{}\n", options.drop ? "Removes" : "Installs",
-            format_version, engine.sql("script_start"),
-            options.drop ? removal_statements(session, plans) : install_statements(session, plans, options.grants),
-            engine.sql("script_end"));
+        std::string script = drop ? removal_statements(session, plans, installed) : engine.sql("install") + "\n";
+        for (const auto& [name, plan] : drop ? Plans{} : plans) {
+            script += session.install_script(plan);
+            for (std::size_t part = 0; part < parts.size(); ++part) {
+                for (const Grant& grant : parts[part].grants) {
+                    script += feeds_of_part[part].contains(name) ? grant_statements(session, plan, grant) : "";
+                }
+            }
+        }
+        return fmt::format("-- {} rowcast's objects, format version {}.\n{}\n{}{}\n", drop ? "Removes" : "Installs",
+                           format_version, engine.sql("script_start"), script, engine.sql("script_end"));
     });
 }
 

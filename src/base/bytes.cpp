@@ -1,12 +1,16 @@
 #include "base/bytes.hpp"
 
 #include <fmt/core.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/rand.h>
 #include <openssl/sha.h>
 #include <boost/algorithm/hex.hpp>
 
+#include <algorithm>
 #include <array>
 #include <random>
+#include <stdexcept>
 
 namespace rowcast {
 namespace {
@@ -57,6 +61,30 @@ std::string digest(std::string_view text) {
     std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
     SHA256(unsigned_bytes(text), text.size(), hash.data());
     return to_hex({reinterpret_cast<const char*>(hash.data()), 6});
+}
+
+std::string secret_token(std::size_t count) {
+    std::string bytes(count, '\0');
+    if (RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(count)) != 1) {
+        throw std::runtime_error("the system gives no random bytes");
+    }
+    std::string text;
+    append_base64_string(text, bytes);
+    std::erase_if(text, [](char byte) { return byte == '"' || byte == '='; });
+    std::ranges::replace(text, '+', '-');
+    std::ranges::replace(text, '/', '_');
+    return text;
+}
+
+std::optional<std::string> from_base64url(std::string_view text) {
+    std::string usual{text};
+    std::ranges::replace(usual, '-', '+');
+    std::ranges::replace(usual, '_', '/');
+    return text.size() % 4 == 1 ? std::nullopt : from_base64(usual.append((4 - (text.size() % 4)) % 4, '='));
+}
+
+bool same_secret(std::string_view left, std::string_view right) {
+    return left.size() == right.size() && CRYPTO_memcmp(left.data(), right.data(), left.size()) == 0;
 }
 
 std::string random_token() {

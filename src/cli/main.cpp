@@ -202,21 +202,37 @@ private:
     }
 
     void add_ddl() {
-        CLI::App& app = command("ddl", "Print the install script, for a migration",
-                                "rowcast ddl postgres://localhost/shop customers --grant read=reporting",
-                                [this](const Database& db) {
-                                    print(rowcast::ddl(db, ddl_));
-                                    return 0;
-                                });
+        CLI::App& app = command(
+            "ddl", "Print the install script, for a migration",
+            "rowcast ddl postgres://localhost/shop customers --grant read=reporting", [this](const Database& db) {
+                if (!ddl_.hub.empty()) {
+                    ddl_.backplane.feed = std::exchange(ddl_.feed, {});
+                    ddl_.backplane.feed_options = std::exchange(ddl_.feed_options, {});
+                    ddl_.backplane.shards =
+                        shards_ ? std::optional{static_cast<int>(std::min<std::int64_t>(*shards_, 1000))}
+                                : std::nullopt;
+                }
+                print(rowcast::ddl(db, ddl_));
+                return 0;
+            });
         app.add_option("TABLE", ddl_.tables, "The tables to capture");
         app.add_option("--feed", ddl_.feed, "One feed for these tables and for published messages")->type_name("NAME");
+        app.add_option("--hub", ddl_.hub, "A hub's feeds; --feed then names the first")->type_name("NAME");
+        add_number(app, "--shards", shards_, "N", "With --hub: how many feeds carry its messages (1)");
+        FeedOptions& feed = ddl_.feed_options;
+        add_seconds(app, "--retention", feed.retention, "How long the feed keeps what all readers have finished");
+        add_seconds(app, "--poll-interval", feed.poll_interval, "The longest pause between looks at the idle feed");
+        app.add_option("--channel", feed.channel, "PostgreSQL: a notification channel that feeds may share")
+            ->type_name("NAME");
         add_columns(app, ddl_.columns, "Capture only these columns, and the key");
         const auto take_grant = [this](const std::string& right, const std::string& role) {
             using enum Grant::Right;
             ddl_.grants.push_back(
-                {choose<Grant::Right>("--grant", right, {{"read", read}, {"publish", publish}}), role});
+                {choose<Grant::Right>("--grant", right,
+                                      {{"read", read}, {"publish", publish}, {"send", send}, {"serve", serve}}),
+                 role});
         };
-        add_pairs(app, "--grant", "read|publish=ROLE", take_grant, "Grant a right on the feeds");
+        add_pairs(app, "--grant", "read|publish|send|serve=ROLE", take_grant, "Grant a right on the feeds");
         app.add_flag("--bypass-row-security", ddl_.bypass_row_security, "Capture a table that has row-level security");
         app.add_flag("--drop", ddl_.drop, "Print the removal script");
     }
@@ -261,6 +277,7 @@ private:
     PublishArguments publish_;
     bool as_json_ = false;
     DdlOptions ddl_;
+    std::optional<std::int64_t> shards_;
     LetterAction letter_action_ = LetterAction::list;
     DeadLetterChoice letters_;
 };

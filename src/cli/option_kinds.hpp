@@ -21,8 +21,8 @@ inline CLI::Option* add_off_switch(CLI::App& command, const std::string& name, b
     return command.add_flag_callback(name, [&target] { target = false; }, help);
 }
 
-inline CLI::Option* add_seconds(CLI::App& command, const std::string& name, std::chrono::milliseconds& target,
-                                const std::string& help) {
+template <class Time>
+CLI::Option* add_seconds(CLI::App& command, const std::string& name, Time& target, const std::string& help) {
     const auto take = [&target, name](const std::string& text) {
         const auto seconds = parse_number<double>(trim(text));
         const bool in_range = seconds && *seconds > 0 && *seconds < 1e9;

@@ -10,12 +10,12 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "feed/message.hpp"
 #include "feed/runtime.hpp"
 
 namespace rowcast::cli {
 namespace {
 
-constexpr std::size_t longest_line = 16 << 20;
 constexpr std::size_t batch_bytes = 8 << 20;
 
 /// Reads standard input as messages, in batches that end where the input pauses.
@@ -60,8 +60,8 @@ private:
         while (!rest.empty()) {
             const std::size_t end = std::min(rest.find('\n'), rest.size());
             line_ += rest.substr(0, end);
-            if (line_.size() > longest_line) {
-                fail(ErrorKind::input, "Line {} is longer than {} MiB.", number_, longest_line >> 20);
+            if (line_.size() > largest_message) {
+                fail(ErrorKind::input, "Line {} is longer than {} MiB.", number_, largest_message >> 20);
             }
             if (end < rest.size()) {
                 bytes += line_.size() + sizeof(Message);
@@ -138,7 +138,7 @@ int publish(const Database& db, const PublishArguments& arguments) {
     std::optional<Feed> feed;
     const auto open_feed = [&] {
         if (arguments.create) {
-            runtime.installer(1min).declare(Feed::named(arguments.feed));
+            runtime.installer(1min).declare(declared_feed(arguments.feed));
         }
         feed = runtime.pool().with([&](Session& session) { return find_feed(session, arguments.feed); });
         runtime.sweep_once();
@@ -156,7 +156,7 @@ int publish(const Database& db, const PublishArguments& arguments) {
                 open_feed();
             }
             appending = true;
-            runtime.pool().with([&](Session& session) { session.append(*feed, batch); });
+            runtime.pool().with([&](Session& session) { session.append(*feed, batch, {}); });
             appending = false;
             published += batch.size();
         }

@@ -19,13 +19,7 @@ namespace rowcast {
 namespace {
 
 void check(DatabaseOptions& options) {
-    // With a feed's stem, the schema must fit into the name of a notification channel.
-    constexpr std::size_t longest_schema = 22;
-    options.schema = lower(trim(options.schema));
-    if (options.schema.empty() || options.schema.size() > longest_schema ||
-        options.schema.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
-        fail(ErrorKind::input, "The schema's name must be 1 to {} letters, digits and '_'.", longest_schema);
-    }
+    options.schema = schema_name(options.schema);
     for (const Milliseconds time : {options.timeout, options.wait, options.poll_interval}) {
         if (time < 1ms || time > 24h) {
             fail(ErrorKind::input, "The time-out, the wait and the poll interval must each be from 1 ms to a day.");

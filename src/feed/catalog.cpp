@@ -15,7 +15,13 @@ Catalog read_feeds(Session& session, const Param& only) {
         return feeds;
     }
     for (const Record& row : session.run("feeds", {}, {only}).rows) {
-        feeds[row.text(0)] = {.feed = Feed{row.text(0)}, .declared = row.flag(1), .pinned = row.flag(2)};
+        const auto poll_interval = row.is_null(5) ? std::nullopt : std::optional{Milliseconds{row.number(5)}};
+        feeds[row.text(0)] = {.feed = Feed{row.text(0)},
+                              .declared = row.flag(1),
+                              .pinned = row.flag(2),
+                              .options = {Milliseconds{row.number(3)}, row.text(4), poll_interval},
+                              .hub = row.text(6),
+                              .shards = static_cast<int>(row.number(7))};
     }
     for (const Record& row : session.run("captures", {}, {only}).rows) {
         if (const auto feed = feeds.find(row.text(0)); feed != feeds.end()) {

@@ -48,6 +48,10 @@ struct FeedRecord {
     /// By table name.
     std::map<std::string, CaptureRecord> captures{};
     std::vector<ReaderRecord> readers{};
+    FeedOptions options{};
+    /// As in FeedPlan.
+    std::string hub{};
+    int shards = 0;
 
     [[nodiscard]] const ReaderRecord* reader(std::string_view name) const;
 };

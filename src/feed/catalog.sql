@@ -21,7 +21,9 @@
 --   trim                removes some entries that nobody needs; returns whether there may be more
 --   table_names         the tables that a misspelt name may mean
 --   missing_rights      for a purpose $1, schema $2 and table $3: each missing right as the statement that grants it
---   grant_read, grant_publish   scripts for {{role}}
+--   grant_read, grant_publish, grant_send, grant_serve   scripts for {{role}}; a hub's server needs all four
+--   feed_ends           a query of the feed's `head` and `oldest` positions
+--   create_hub          a script that gives a hub's feed its table of members and its part of `send`
 --   database_advice     doctor's findings: severity, text, mend
 --   table_advice        the same for the table $1.$2
 --   script_start, script_end    what makes a printed script one transaction
@@ -30,7 +32,53 @@
 SELECT version FROM {{rowcast.format_version}}
 
 -- name: feeds
-SELECT name, declared, pinned FROM {{rowcast.feeds}} WHERE name = coalesce($1, name)
+SELECT name, declared, pinned, retention, channel, poll_interval, hub, shards FROM {{rowcast.feeds}}
+WHERE name = coalesce($1, name)
+
+-- The table behind `feeds`, which only the owner writes.
+-- name: all_feeds
+{{rowcast.feeds}}
+
+-- A feed that was not declared takes a declared one's retention.
+-- name: merged_retention
+CASE WHEN declared < {{declared}} THEN {{retention}} ELSE retention END
+
+-- name: store_options
+UPDATE {{all_feeds}} SET retention = coalesce({{chosen_retention}}, retention), channel = coalesce({{chosen_channel}}, channel),
+    poll_interval = coalesce({{chosen_poll_interval}}, poll_interval) WHERE name = {{feed}};
+
+-- name: set_options
+{{store_options}}
+
+-- A feed's view for plain SQL. `h.head` counts the entries that await their positions too.
+-- name: backlog_query
+SELECT DISTINCT {{feed}} AS feed, r.name AS reader, r.named, r.host,
+    CASE WHEN r.holder IS NOT NULL AND {{lease_is_valid}} THEN 1 ELSE 0 END AS active, h.head,
+    h.head - coalesce(nullif(r.place, -1), h.oldest) AS backlog,
+    (SELECT count(*) FROM {{all_dead_letters}} d WHERE d.feed = r.feed AND d.reader = r.name) AS dead_letters
+FROM ({{feed_ends}}) h LEFT JOIN {{all_readers}} r ON r.feed = {{feed}}
+
+-- name: all_readers
+{{rowcast.readers}}
+
+-- name: all_dead_letters
+{{rowcast.dead_letters}}
+
+-- name: lease_is_valid
+r.expires >= {{now}}
+
+-- Whether messages no longer wait for a first named reader. A hub has none.
+-- name: is_hub
+EXISTS (SELECT 1 FROM {{all_feeds}} WHERE name = {{feed}} AND hub <> '')
+
+-- name: standing_memberships
+SELECT user_id, group_name, expires - {{now}} FROM {{feed.members}} WHERE expires > {{now}}
+
+-- name: forget_memberships
+DELETE FROM {{feed.members}} WHERE user_id = $1 AND group_name = coalesce($2, group_name) OR expires < {{now}}
+
+-- name: add_membership
+INSERT INTO {{feed.members}} (user_id, group_name, expires) VALUES ($1, $2, {{now}} + $3)
 
 -- name: captures
 SELECT feed, table_name, pinned, shape FROM {{rowcast.captures}} WHERE feed = coalesce($1, feed)

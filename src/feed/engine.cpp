@@ -55,11 +55,23 @@ std::string Engine::release_script(const Feed& feed, const std::string& table) c
     return sql("release_capture", feed, {{"table_name", literal(table)}, {"capture", capture_stem(feed, table)}});
 }
 
-Substitutions Engine::describe_plan(const FeedPlan& plan) {
-    const Duration retention = plan.declared ? Duration{24h} : Duration{1min};
+Substitutions Engine::describe_plan(const FeedPlan& plan) const {
+    const Duration retention = plan.declared && plan.hub.empty() ? Duration{24h} : Duration{1min};
+    const auto number = [](std::optional<Milliseconds> time) { return time ? std::to_string(time->count()) : "NULL"; };
     return {{"declared", plan.declared ? "1" : "0"},
             {"pinned", plan.pinned ? "1" : "0"},
-            {"retention", std::to_string(retention / 1ms)}};
+            {"retention", std::to_string(retention / 1ms)},
+            {"chosen_retention", number(plan.options.retention)},
+            {"chosen_poll_interval", number(plan.options.poll_interval)},
+            {"chosen_channel", plan.options.channel ? literal(*plan.options.channel) : "NULL"},
+            {"hub", literal(plan.hub)},
+            {"shards", std::to_string(plan.shards)}};
+}
+
+std::string Engine::options_script(const FeedPlan& plan) const {
+    const Substitutions values = describe_plan(plan);
+    return (plan.options == FeedOptions{} ? "" : sql("set_options", plan.feed, values) + "\n") +
+           (plan.hub.empty() ? "" : sql("create_hub", plan.feed, values) + "\n");
 }
 
 Substitutions Engine::describe_capture(const FeedPlan& plan, const Capture& capture) const {
@@ -111,6 +123,9 @@ std::string Engine::placeholder(std::string_view name, const Feed& feed, const S
     }
     if (name == "process") {
         return literal(process_);
+    }
+    if (name == "hub_silence") {
+        return std::to_string(hub_silence.count());
     }
     return name == "format_version" ? std::to_string(format_version) : sql(name, feed, values);
 }

@@ -62,16 +62,17 @@ public:
     /// The same, for the last position alone.
     Cursor advance(const Feed& feed) { return step(feed, false).head; }
     virtual Page fetch(const Feed& feed, Cursor after) = 0;
-    /// Looks at idle feeds, changing nothing durable. If `arm`, first asks their writers for a wake-up.
-    virtual std::vector<Pulse> doze(std::span<const Feed> feeds, bool arm) = 0;
+    /// Looks at idle feeds, changing nothing durable. First asks their writers for wake-ups for the next
+    /// `arm_for`, unless that is zero.
+    virtual std::vector<Pulse> doze(std::span<const Feed> feeds, Duration arm_for) = 0;
     /// Removes some of the entries that nobody needs any more. Returns whether there may be more of them.
     virtual bool trim(const Feed& feed) { return run("trim", feed).one().flag(0); }
     /// About how large the entries after `position` are.
     virtual std::int64_t bytes_after(const Feed& feed, std::int64_t position) {
         return run("bytes_after", feed, {position}).one().number(0);
     }
-    /// Appends all of the messages or none.
-    virtual void append(const Feed& feed, std::span<const Message> messages) = 0;
+    /// Appends all of the messages or none; and none if the sender has appended this serial number or a later one.
+    virtual void append(const Feed& feed, std::span<const Message> messages, const Serial& serial) = 0;
     /// Reads about `page_bytes` of a table's rows, as its entries would show them, after a Chunk's bookmark or from
     /// the start. `limit` bounds their number.
     virtual Chunk scan(const Capture& capture, const std::string& bookmark, std::size_t limit) = 0;
@@ -94,13 +95,19 @@ private:
     Session* session_;
 };
 
+struct Followed {
+    Feed feed;
+    /// Empty for the feed's own.
+    std::string channel{};
+};
+
 /// Waits for hints that feeds have new entries. Used by one thread; any call may throw Error.
 class Listener {
 public:
     virtual ~Listener() = default;
 
     /// Replaces the feeds that are listened for.
-    virtual void follow(std::span<const Feed> feeds) = 0;
+    virtual void follow(std::span<const Followed> feeds) = 0;
     /// Sends a test hint by the route that writers use. `proven()` turns true once `wait` has seen it.
     virtual void probe(Session& sender) = 0;
     [[nodiscard]] virtual bool proven() const = 0;
@@ -143,6 +150,8 @@ public:
     /// With `locks_names`: the lock, or null if somebody has it.
     [[nodiscard]] virtual std::unique_ptr<NameLock> lock_name(const Feed& feed, std::string_view name) const;
 
+    /// What follows `create_feed`: stores the plan's options, and adds what a hub's feed needs.
+    [[nodiscard]] std::string options_script(const FeedPlan& plan) const;
     /// Removes a capture's triggers and its row in the catalog, whatever became of its table.
     [[nodiscard]] virtual std::string release_script(const Feed& feed, const std::string& table) const;
 
@@ -154,14 +163,14 @@ public:
     /// A named statement with its placeholders filled in:
     /// - `{{rowcast.NAME}}`, `{{feed.NAME}}` and `{{capture.NAME}}` are a shared object, a feed's and a capture's;
     /// - `{{schema}}` is an identifier and `{{bare_schema}}` and `{{feed_digest}}` are unquoted words;
-    /// - `{{feed}}`, `{{stem}}`, `{{prefix}}` and
-    /// `{{process}}` are literals;
+    /// - `{{feed}}`, `{{stem}}`, `{{prefix}}` and `{{process}}` are literals;
+    /// - `{{format_version}}` and `{{hub_silence}}` are numbers;
     /// - any other name is one of `values`, or else another statement;
     /// - `{{NAME:text}}` is the same as a literal.
     [[nodiscard]] std::string sql(std::string_view statement, const Feed& feed = {},
                                   const Substitutions& values = {}) const;
     /// The substitutions that describe a plan, and a capture, to the catalog's statements.
-    [[nodiscard]] static Substitutions describe_plan(const FeedPlan& plan);
+    [[nodiscard]] Substitutions describe_plan(const FeedPlan& plan) const;
     [[nodiscard]] Substitutions describe_capture(const FeedPlan& plan, const Capture& capture) const;
     /// The start of the names of the objects that belong to one capture.
     [[nodiscard]] static std::string capture_stem(const Feed& feed, std::string_view table);

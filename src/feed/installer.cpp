@@ -7,6 +7,7 @@
 #include "base/errors.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "feed/declaration.hpp"
 #include "feed/reconcile.hpp"
 
 namespace rowcast {
@@ -216,6 +217,7 @@ std::optional<Admission> Installer::admit(const Application& application, Record
         Reconciliation& work = review.work;
         prepare(session, work, application);
         Admission result{review.reader(application.name), work.problems, work.tables, {}, work.health.signature};
+        result.options = review.record ? review.record->options : FeedOptions{};
         if (recorded == Recorded::nothing) {
             recorded = result.previous ? Recorded::known_reader : Recorded::new_reader;
         }
@@ -244,14 +246,14 @@ std::optional<Admission> Installer::admit(const Application& application, Record
     return admission;
 }
 
-void Installer::declare(const Feed& feed) {
-    retrying(feed, [&](Session& session) {
-        if (const auto record = read_feed(session, feed); record && (record->declared || record->pinned)) {
+void Installer::declare(const FeedPlan& plan) {
+    retrying(plan.feed, [&](Session& session) {
+        if (is_declared_as(plan, read_feed(session, plan.feed), engine_.options().install)) {
             return;
         }
-        check_may_create(engine_, feed);
-        const FeedPlan plan{.feed = feed, .declared = true};
+        check_may_create(engine_, plan.feed);
         Transaction transaction{session, true};
+        check_declarable(plan, read_catalog(session));
         check_install_rights(session, plan);
         session.execute(engine_.sql("install"));
         transaction.commit(session.install_script(plan));

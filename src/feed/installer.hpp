@@ -53,6 +53,7 @@ struct Admission {
     std::vector<std::string> rebuilt{};
     /// The feed's health as of the checks that were made; empty if its objects were changed since.
     std::string signature;
+    FeedOptions options{};
 };
 
 /// Keeps a feed's objects equal to what its readers want. Every step is safe against other processes doing the same,
@@ -66,8 +67,9 @@ public:
     /// captured. Returns nothing, and changes nothing, if another process works under the name.
     std::optional<Admission> admit(const Application& application, Recorded& recorded);
 
-    /// Creates a feed that stays without readers, unless it exists.
-    void declare(const Feed& feed);
+    /// Creates a feed that stays without readers, unless it exists, and stores the plan's options. Throws Error if
+    /// it exists for another purpose, or is pinned with other options.
+    void declare(const FeedPlan& plan);
 
     /// Removes abandoned readers, and the one called `leaver`; then whatever nobody wants any more.
     /// `table_patience` is the part of the patience that may go into waiting for a table's lock.

@@ -50,6 +50,61 @@ std::string reader_name(std::string_view name) {
     return folded;
 }
 
+std::string schema_name(std::string_view name) {
+    // With a feed's stem, the schema must fit into the name of a notification channel.
+    constexpr std::size_t longest = 22;
+    std::string folded = lower(trim(name));
+    if (folded.empty() || folded.size() > longest ||
+        folded.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
+        fail(ErrorKind::input, "The schema's name must be 1 to {} letters, digits and '_'.", longest);
+    }
+    return folded;
+}
+
+FeedPlan declared_feed(std::string_view name, FeedOptions options) {
+    using namespace std::chrono_literals;
+    if (options.retention.value_or(0ms) < 0ms || options.retention.value_or(0ms) > 24h * 36500) {
+        fail(ErrorKind::input, "A feed's retention must be from 0 to 100 years.");
+    }
+    if (options.poll_interval.value_or(1ms) < 1ms || options.poll_interval.value_or(1ms) > 24h) {
+        fail(ErrorKind::input, "A feed's poll interval must be from 1 ms to a day.");
+    }
+    if (options.channel) {
+        options.channel = lower(trim(*options.channel));
+        if (options.channel->size() > 63 || !std::ranges::all_of(*options.channel, is_plain)) {
+            fail(ErrorKind::input, "{} cannot be a channel's name. Use up to 63 letters, digits, '_', '-' and '.'.",
+                 cite(*options.channel));
+        }
+    }
+    return {.feed = Feed::named(name), .declared = true, .options = std::move(options)};
+}
+
+std::string hub_name(std::string_view name) {
+    constexpr std::size_t longest = 32;
+    std::string folded = lower(trim(name));
+    if (folded.empty() || folded.size() > longest || contains(folded, '.') || !std::ranges::all_of(folded, is_plain)) {
+        fail(ErrorKind::input, "{} cannot be a hub's name. Use 1 to {} letters, digits, '_' and '-'.", cite(name),
+             longest);
+    }
+    return folded;
+}
+
+std::vector<FeedPlan> hub_feeds(std::string_view hub, const BackplaneOptions& options) {
+    constexpr int most_shards = 32;
+    const int shards = options.shards.value_or(1);
+    if (shards < 1 || shards > most_shards) {
+        fail(ErrorKind::input, "A hub can have 1 to {} shards.", most_shards);
+    }
+    const std::string first = options.feed.empty() ? "hub_" + hub_name(hub) : std::string{trim(options.feed)};
+    std::vector<FeedPlan> plans;
+    for (int shard = 1; shard <= shards; ++shard) {
+        plans.push_back(declared_feed(shard == 1 ? first : fmt::format("{}-{}", first, shard), options.feed_options));
+        plans.back().hub = hub_name(hub);
+    }
+    plans.front().shards = shards;
+    return plans;
+}
+
 void Entry::set_op(std::string_view letter) {
     const auto number = letter.size() == 1 ? op_letters.find(letter) : std::string_view::npos;
     if (number == std::string_view::npos) {

@@ -10,6 +10,7 @@
 
 #include "base/arena.hpp"
 #include "rowcast/change.hpp"
+#include "rowcast/feed_options.hpp"
 
 /// The values that pass between the feed's logic and the engines.
 namespace rowcast {
@@ -38,6 +39,9 @@ private:
 
 /// A reader's name as the catalog has it, in lower case. Throws Error for one that a reader cannot have.
 std::string reader_name(std::string_view name);
+
+/// The same for the schema that holds rowcast's objects.
+std::string schema_name(std::string_view name);
 
 struct Cursor {
     std::int64_t position = 0;
@@ -94,6 +98,17 @@ struct Message {
     std::optional<std::string> type{};
     /// A JSON object.
     std::optional<std::string> headers{};
+
+    [[nodiscard]] std::size_t size() const {
+        return payload.size() + (key ? key->size() : 0) + (type ? type->size() : 0) + (headers ? headers->size() : 0);
+    }
+};
+
+/// Numbers one writer's appends, so that one whose outcome was unknown can be repeated and count once.
+struct Serial {
+    /// Empty for an append that is never repeated.
+    std::string sender{};
+    std::int64_t number = 0;
 };
 
 /// How a filter compares a column's values. `any` goes by each value's JSON type.
@@ -154,7 +169,22 @@ struct FeedPlan {
     bool declared = false;
     bool pinned = false;
     std::vector<Capture> captures{};
+    FeedOptions options{};
+    /// The hub whose messages it carries; and in the hub's first feed, how many feeds it has.
+    std::string hub{};
+    int shards = 0;
 };
+
+/// The plan of a feed that a user declares. Throws Error for a name or an option that it cannot have.
+FeedPlan declared_feed(std::string_view name, FeedOptions options = {});
+
+/// A hub's name as the catalog has it, in lower case. Throws Error for one that a hub cannot have.
+std::string hub_name(std::string_view name);
+/// A plan for each of a hub's shards. Throws Error.
+std::vector<FeedPlan> hub_feeds(std::string_view hub, const BackplaneOptions& options);
+
+/// A hub's feed takes no more messages once no server has read it for this long.
+inline constexpr std::chrono::milliseconds hub_silence = std::chrono::hours{1};
 
 /// Some rows of a table, in the order of its key.
 struct Chunk {

@@ -59,10 +59,12 @@ void Pump::reschedule() {
     rescheduled_.notify_one();
 }
 
-void Pump::add(const Feed& feed, Cursor cursor, std::shared_ptr<Subscription> subscription) {
+void Pump::add(const Feed& feed, std::optional<Milliseconds> poll_interval, Cursor cursor,
+               std::shared_ptr<Subscription> subscription) {
     const std::lock_guard lock{mutex_};
     Line& line = lines_.try_emplace(feed.name(), Line{feed}).first->second;
     line.outlets.push_back({std::move(subscription), cursor});
+    line.poll_interval = poll_interval;
     line.notified = contains(notified_, feed.name());
     line.awake = true;
     reschedule();
@@ -228,11 +230,14 @@ std::vector<Pump::Line*> Pump::dozing_with(const Line& line) {
 void Pump::doze(Lock& lock, const std::vector<Line*>& lines) {
     std::vector<Feed> feeds;
     feeds.reserve(lines.size());
+    Duration arm_for{};
     for (const Line* line : lines) {
         feeds.push_back(line->feed);
+        if (line->notified) {
+            arm_for = std::max<Duration>(arm_for, line->poll_interval.value_or(engine_.options().wait));
+        }
     }
-    const bool arm = lines.front()->notified;
-    const auto pulses = unlocked(lock, pool_, [&](Session& session) { return session.doze(feeds, arm); });
+    const auto pulses = unlocked(lock, pool_, [&](Session& session) { return session.doze(feeds, arm_for); });
     for (std::size_t index = 0; index < lines.size(); ++index) {
         Line& line = *lines[index];
         const Pulse& pulse = pulses.at(index);
@@ -248,9 +253,9 @@ void Pump::rest(Line& line, const Pulse& pulse) const {
     };
     line.writer_delay = pulse.armed && pulse.writer_open ? doubled(line.writer_delay, 50ms) : Duration{};
     if (!pulse.armed) {
-        line.idle_delay = doubled(line.idle_delay, options.poll_interval);
+        line.idle_delay = doubled(line.idle_delay, line.poll_interval.value_or(options.poll_interval));
     } else {
-        line.idle_delay = pulse.writer_open ? line.writer_delay : Duration{options.wait};
+        line.idle_delay = pulse.writer_open ? line.writer_delay : Duration{line.poll_interval.value_or(options.wait)};
     }
     line.next_look = Clock::now() + line.idle_delay;
 }

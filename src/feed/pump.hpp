@@ -20,8 +20,9 @@ public:
     Pump(const Engine& engine, SessionPool& pool);
 
     /// Fills `subscription` with the pages after `cursor`, until it is removed, fails, or gets a page that is not
-    /// continuous.
-    void add(const Feed& feed, Cursor cursor, std::shared_ptr<Subscription> subscription);
+    /// continuous. `poll_interval` is the feed's own, if it has one.
+    void add(const Feed& feed, std::optional<Milliseconds> poll_interval, Cursor cursor,
+             std::shared_ptr<Subscription> subscription);
     void remove(const Feed& feed, const Subscription& subscription);
     /// Says that a subscription that was full has room.
     void refill();
@@ -41,6 +42,7 @@ private:
     struct Line {
         Feed feed;
         std::vector<Outlet> outlets{};
+        std::optional<Milliseconds> poll_interval{};
         Cursor head{-1, 0};
         /// There may be entries beyond `head`.
         bool awake = true;

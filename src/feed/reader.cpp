@@ -98,7 +98,9 @@ bool Reader::open() {
     }
     application_.first = false;
     tables_ = admission->tables;
+    feed_options_ = admission->options;
     set_listening(true);
+    runtime_.services().wakeups.tune(feed, feed_options_.channel.value_or(""));
     runtime_.services().seats.add(seat_);
     return true;
 }
@@ -225,7 +227,7 @@ std::span<const Entry> Reader::next() {
 void Reader::take_page(Cursor cursor) {
     Pump& pump = runtime_.services().pump;
     if (!std::exchange(subscribed_, true)) {
-        pump.add(options_.feed, cursor, seat_->subscription());
+        pump.add(options_.feed, feed_options_.poll_interval, cursor, seat_->subscription());
     }
     bool was_full = false;
     page_.reset();

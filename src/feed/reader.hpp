@@ -93,6 +93,7 @@ private:
     std::optional<Progress> progress_;
     std::vector<Problem> problems_;
     std::map<std::string, Table> tables_;
+    FeedOptions feed_options_;
     std::deque<Gap> gaps_;
     Entry gap_entry_;
     std::shared_ptr<const Page> page_;

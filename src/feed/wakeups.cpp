@@ -33,7 +33,7 @@ Wakeups::Wakeups(const Engine& engine, SessionPool& pool, Pump& pump) : engine_(
 
 void Wakeups::follow(const Feed& feed) {
     const std::lock_guard lock{mutex_};
-    if (followers_[feed.name()]++ == 0) {
+    if (followers_[feed.name()].count++ == 0) {
         followers_changed_ = true;
         interrupt_.ring();
     }
@@ -41,23 +41,31 @@ void Wakeups::follow(const Feed& feed) {
 
 void Wakeups::unfollow(const Feed& feed) {
     const std::lock_guard lock{mutex_};
-    if (--followers_[feed.name()] == 0) {
+    if (--followers_[feed.name()].count == 0) {
         followers_.erase(feed.name());
         followers_changed_ = true;
         interrupt_.ring();
     }
 }
 
-std::vector<std::string> Wakeups::followed() {
+void Wakeups::tune(const Feed& feed, const std::string& channel) {
+    const std::lock_guard lock{mutex_};
+    if (std::exchange(followers_.at(feed.name()).channel, channel) != channel) {
+        followers_changed_ = true;
+        interrupt_.ring();
+    }
+}
+
+std::vector<Followed> Wakeups::followed() {
     const std::lock_guard lock{mutex_};
     followers_changed_ = false;
     interrupt_.silence();
-    std::vector<std::string> names;
-    names.reserve(followers_.size());
-    for (const auto& [name, count] : followers_) {
-        names.push_back(name);
+    std::vector<Followed> feeds;
+    feeds.reserve(followers_.size());
+    for (const auto& [name, followers] : followers_) {
+        feeds.push_back({Feed{name}, followers.channel});
     }
-    return names;
+    return feeds;
 }
 
 void Wakeups::work(const std::stop_token& stop) {
@@ -99,11 +107,13 @@ void Wakeups::listen(const std::stop_token& stop) {
         pump_.wake(listener->wait(deadline, interrupt_));
     };
     Instant next_probe{};
-    for (auto names = followed(); !names.empty(); names = followed()) {
+    for (auto feeds = followed(); !feeds.empty(); feeds = followed()) {
         if (!listener) {
             listener = engine_.listen();
         }
-        listener->follow(std::vector<Feed>(names.begin(), names.end()));
+        listener->follow(feeds);
+        std::vector<std::string> names;
+        std::ranges::transform(feeds, std::back_inserter(names), [](const Followed& each) { return each.feed.name(); });
         for (bool announced = false; !followers_changed_;) {
             if (Clock::now() >= next_probe) {
                 prove(*listener, pool_, [&](Instant deadline) {
@@ -114,6 +124,7 @@ void Wakeups::listen(const std::stop_token& stop) {
                 last_complaint_.clear();
             } else if (!std::exchange(announced, true)) {
                 pump_.set_notified(names);
+                pump_.wake(names);  // A feed's channel may be another than when it was last looked at.
             } else {
                 wait(next_probe);
             }

@@ -19,17 +19,24 @@ public:
     /// Calls are counted: a feed is listened for until each has had its `unfollow`.
     void follow(const Feed& feed);
     void unfollow(const Feed& feed);
+    /// Says on which channel a followed feed's hints come.
+    void tune(const Feed& feed, const std::string& channel);
 
 private:
+    struct Followers {
+        int count = 0;
+        std::string channel{};
+    };
+
     void work(const std::stop_token& stop);
     void listen(const std::stop_token& stop);
-    std::vector<std::string> followed();
+    std::vector<Followed> followed();
 
     const Engine& engine_;
     SessionPool& pool_;
     Pump& pump_;
     std::mutex mutex_;
-    std::map<std::string, int> followers_;
+    std::map<std::string, Followers> followers_;
     std::atomic<bool> followers_changed_ = false;
     Doorbell interrupt_;
     std::string last_complaint_;

@@ -28,7 +28,7 @@ Capture capture_of_every_type() {
 std::map<std::string, std::string> every_batch() {
     const sqlserver::SqlServerEngine engine{"Server=unused", {}};
     const Capture capture = capture_of_every_type();
-    const FeedPlan plan{Feed::named("shop"), true, true, {capture}};
+    const FeedPlan plan{Feed::named("shop"), true, true, {capture}, {.retention = 1s}, "chat", 1};
     const auto [scan, scan_params] = engine.scan_batch(capture, R"({"c0":"a","c1":"AQ==","c2":"2027-01-02"})", 1);
     std::map<std::string, std::string> batches{{"create_capture", engine.install_script(plan)},
                                                {"scan", sqlserver::declare_parameters(scan, scan_params)}};

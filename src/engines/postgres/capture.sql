@@ -96,7 +96,7 @@ WHERE c.feed = coalesce($1, c.feed)
 UNION ALL
 SELECT f.name, NULL,
        pg_sequence_last_value(format('%I.%I', {{prefix}}, f.stem || '_skipped')) IS NOT DISTINCT FROM f.reported_skip,
-       {{retries_waiting}}::text
+       concat_ws(' ', {{retries_waiting}}, f.channel, f.poll_interval)
 FROM {{rowcast.feeds}} f WHERE f.name = coalesce($1, f.name)
 
 -- name: writers_of_root

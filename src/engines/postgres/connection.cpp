@@ -37,12 +37,6 @@ std::string_view first_line(std::string_view text) {
     return text.substr(0, text.find('\n'));
 }
 
-Error error_of(const Reply& reply) {
-    const std::string_view message = field(reply, PG_DIAG_MESSAGE_PRIMARY);
-    return {kind_of(field(reply, PG_DIAG_SQLSTATE)),
-            fmt::format("PostgreSQL: {}", message.empty() ? first_line(PQresultErrorMessage(reply.get())) : message)};
-}
-
 PGconn* open(const std::string& address, Duration timeout) {
     const std::string seconds = std::to_string(std::max<Duration::rep>(timeout / 1s, 2));
     // What precedes dbname is a default that the address may override.
@@ -54,6 +48,12 @@ PGconn* open(const std::string& address, Duration timeout) {
 }
 
 }  // namespace
+
+Error error_of(const Reply& reply) {
+    const std::string_view message = field(reply, PG_DIAG_MESSAGE_PRIMARY);
+    return {kind_of(field(reply, PG_DIAG_SQLSTATE)),
+            fmt::format("PostgreSQL: {}", message.empty() ? first_line(PQresultErrorMessage(reply.get())) : message)};
+}
 
 std::string_view Reply::text(int row, int column) const {
     const auto length = static_cast<std::size_t>(PQgetlength(get(), row, column));

@@ -10,6 +10,7 @@
 
 #include "base/clock.hpp"
 #include "feed/sql.hpp"
+#include "rowcast/error.hpp"
 
 namespace rowcast::postgres {
 
@@ -33,6 +34,9 @@ public:
 private:
     std::unique_ptr<PGresult, ResultDeleter> result_;
 };
+
+/// The failure that a reply reports.
+Error error_of(const Reply& reply);
 
 /// A statement that is used often has its results in binary format, and is prepared where no pooler is in the way.
 enum class Use : std::uint8_t { rarely, often };

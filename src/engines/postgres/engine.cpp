@@ -10,6 +10,7 @@
 #include "embedded/catalog.feed.hpp"
 #include "embedded/checks.postgres.hpp"
 #include "embedded/feed.postgres.hpp"
+#include "embedded/messages.postgres.hpp"
 #include "embedded/shared.postgres.hpp"
 #include "embedded/trigger.postgres.hpp"
 #include "engines/postgres/connection.hpp"
@@ -25,7 +26,7 @@ constexpr std::string_view tag = "$rowcast";
 PostgresEngine::PostgresEngine(std::string address, DatabaseOptions options)
     : Engine(std::move(options),
              {embedded::feed_catalog, embedded::postgres_shared, embedded::postgres_feed, embedded::postgres_capture,
-              embedded::postgres_trigger, embedded::postgres_checks},
+              embedded::postgres_trigger, embedded::postgres_messages, embedded::postgres_checks},
              {}),
       address_(std::move(address)) {
     check_address(address_);
@@ -80,7 +81,6 @@ std::string PostgresEngine::capture_script(const FeedPlan& plan, const Capture& 
     const std::string stem = capture_stem(plan.feed, capture.table.name);
     Substitutions values = describe_capture(plan, capture);
     values.insert({
-        {"channel", channel(plan.feed)},
         {"capture_digest", digest(options().schema + "." + stem)},
         {"old_image", row_image(capture, "old")},
         {"new_image", row_image(capture, "new")},
@@ -96,9 +96,7 @@ std::string PostgresEngine::capture_script(const FeedPlan& plan, const Capture& 
 }
 
 std::string PostgresEngine::install_script(const FeedPlan& plan) const {
-    Substitutions values = describe_plan(plan);
-    values["channel"] = channel(plan.feed);
-    std::string script = sql("create_feed", plan.feed, values) + "\n";
+    std::string script = sql("create_feed", plan.feed, describe_plan(plan)) + "\n" + options_script(plan);
     if (!plan.captures.empty()) {
         const auto table_of = [&](const Capture& capture) { return describe_capture(plan, capture)["table"]; };
         script += sql("lock_gently", plan.feed, {{"tables", join(plan.captures, ", ", table_of)}}) + "\n";

@@ -18,7 +18,7 @@ public:
     [[nodiscard]] std::string object(std::string_view name) const override;
 
     [[nodiscard]] const std::string& address() const { return address_; }
-    /// The notification channel of a feed.
+    /// A feed's own notification channel.
     [[nodiscard]] std::string channel(const Feed& feed) const;
     [[nodiscard]] std::string install_script(const FeedPlan& plan) const;
 

@@ -68,7 +68,21 @@ FOR granted IN SELECT DISTINCT kind, name, grantee FROM (
     END LOOP
 
 -- name: ring
-IF {{rowcast.is_ahead}}({{feed.bell:text}}) THEN PERFORM pg_catalog.pg_notify({{channel:text}}, ''); END IF
+IF {{rowcast.is_ahead}}({{feed.bell:text}}) THEN PERFORM pg_catalog.pg_notify({{feed.channel}}(), ''); END IF
+
+-- A function holds the channel's name, because a writer's snapshot may be too old to find it in a table.
+-- name: write_channel
+EXECUTE format('CREATE OR REPLACE FUNCTION %s() RETURNS text LANGUAGE sql STABLE RETURN %L::text', {{feed.channel:text}},
+        (SELECT coalesce(nullif(channel, ''), {{prefix}} || '.' || stem) FROM {{rowcast.feeds}} WHERE name = {{feed}}))
+
+-- name: set_options
+{{store_options}}
+DO $rowcast$ BEGIN {{write_channel}}; END $rowcast$;
+
+-- name: feed_ends
+SELECT last.head + (SELECT count(*) FROM (SELECT {{open_now}} AS open OFFSET 0) now, {{newly_committed}}) AS head,
+       (SELECT first + n - 1 FROM {{feed.batches}} ORDER BY first LIMIT 1) AS oldest
+FROM (SELECT first + n - 1 AS head, open FROM {{feed.batches}} ORDER BY first DESC LIMIT 1) last
 
 -- name: reader_functions
 {{feed.step}}, {{feed.fetch}}, {{feed.peek}}, {{feed.hold}}, {{feed.resume}}, {{feed.trim}}
@@ -77,13 +91,14 @@ IF {{rowcast.is_ahead}}({{feed.bell:text}}) THEN PERFORM pg_catalog.pg_notify({{
 DO $rowcast$
 DECLARE
     created name[] := ARRAY(SELECT {{stem}} || '_' || unnest(
-        '{lease,room,skipped,bell,events,batches,step,peek,fetch,hold,resume,trim,publish}'::text[]));
+        '{lease,room,skipped,bell,events,batches,step,peek,fetch,hold,resume,trim,publish,channel,backlog}'::text[]));
     granted record;
 BEGIN
     UPDATE {{rowcast.feeds}} SET declared = greatest(declared, {{declared}}), pinned = greatest(pinned, {{pinned}}),
-        retention = greatest(retention, {{retention}}) WHERE name = {{feed}};
+        retention = {{merged_retention}} WHERE name = {{feed}};
     IF FOUND THEN RETURN; END IF;
-    INSERT INTO {{rowcast.feeds}} VALUES ({{feed}}, {{stem}}, {{declared}}, {{pinned}}, {{retention}});
+    INSERT INTO {{rowcast.feeds}} (name, stem, declared, pinned, retention, hub, shards)
+    VALUES ({{feed}}, {{stem}}, {{declared}}, {{pinned}}, {{retention}}, {{hub}}, {{shards}});
 
     -- Sequences serve as registers that a writer reads with no snapshot and no lock.
     CREATE SEQUENCE {{feed.lease}};
@@ -118,7 +133,7 @@ BEGIN
         IF disarm AND {{rowcast.is_ahead}}({{feed.bell:text}}) THEN
             PERFORM setval({{feed.bell:text}}, 0);
             -- Readers in other processes may be asleep behind it.
-            PERFORM pg_notify({{channel:text}}, caller);
+            PERFORM pg_notify({{feed.channel}}(), caller);
         END IF;
         -- A position must be durable before it is delivered.
         PERFORM pg_advisory_xact_lock(1919907684, {{feed.events:text}}::regclass::integer),
@@ -230,7 +245,7 @@ BEGIN
         keep bigint;
     BEGIN
         IF NOT pg_try_advisory_xact_lock(1919907686, {{feed.events:text}}::regclass::integer) THEN RETURN false; END IF;
-        SELECT {{finished_by_all}}, bool_or(named = 1) INTO finished, has_named
+        SELECT {{finished_by_all}}, bool_or(named = 1) OR {{is_hub}} INTO finished, has_named
         FROM {{rowcast.readers}} WHERE feed = {{feed}};
         SELECT max(first) INTO keep FROM {{feed.batches}} WHERE first <= least(coalesce(finished, -1), oldest + 20000);
         -- Messages wait for the feed's first named reader.
@@ -244,14 +259,9 @@ BEGIN
         RETURN coalesce(keep > oldest + 10000, false);
     END $rowcast_body$;
 
-    CREATE FUNCTION {{feed.publish}}(keys text[], payloads json[], types text[], headers json[])
-        RETURNS void LANGUAGE plpgsql SECURITY DEFINER {{safe_path}} SET plan_cache_mode = force_generic_plan
-        AS $rowcast_body$
-    BEGIN
-        INSERT INTO {{feed.events}} (op, key, new_row, source, old_row)
-        SELECT 'm', * FROM unnest(keys, payloads, types, headers);
-        {{ring}};
-    END $rowcast_body$;
+    {{write_channel}};
+    {{feed_publish_function}};
+    CREATE VIEW {{feed.backlog}} AS {{backlog_query}};
 
     {{revoke_defaults}};
     PERFORM {{feed.hold}}();
@@ -265,8 +275,13 @@ BEGIN
         RAISE EXCEPTION 'feed % still captures other tables; name them all', {{feed}};
     END IF;
     SET LOCAL lock_timeout = '100ms';
+    IF {{is_hub}} THEN
+        DROP FUNCTION {{feed.send}};
+        DROP TABLE {{feed.members}};
+    END IF;
+    DROP VIEW {{feed.backlog}};
     DROP FUNCTION {{reader_functions}},
-        {{feed.publish}};
+        {{feed.publish}}, {{feed.channel}};
     DROP TABLE {{feed.events}}, {{feed.batches}};
     DROP SEQUENCE {{feed.lease}}, {{feed.room}}, {{feed.skipped}}, {{feed.bell}};
     {{forget_feed}}
@@ -291,7 +306,7 @@ SELECT {{feed.resume}}($1)
 SELECT {{feed.trim}}()
 
 -- name: append
-SELECT {{feed.publish}}($1, $2, $3, $4)
+SELECT {{feed.publish}}($1, $2, $3, $4, $5, $6)
 
 -- name: append_gap
 INSERT INTO {{feed.events}} (op, source, new_row) VALUES ('g', {{table_name}}, {{reason}});

@@ -28,17 +28,18 @@ public:
         connection_.script("LISTEN " + engine.identifier(probe_channel_));
     }
 
-    void follow(std::span<const Feed> feeds) override {
-        std::map<std::string, std::string> wanted;
+    void follow(std::span<const Followed> feeds) override {
+        std::map<std::string, std::vector<std::string>> wanted;
+        for (const auto& [feed, channel] : feeds) {
+            wanted[channel.empty() ? engine_.channel(feed) : channel].push_back(feed.name());
+        }
         std::string script;
-        for (const Feed& feed : feeds) {
-            const std::string channel = engine_.channel(feed);
-            wanted[channel] = feed.name();
+        for (const auto& [channel, names] : wanted) {
             if (feeds_.erase(channel) == 0) {
                 script += fmt::format("LISTEN {};", engine_.identifier(channel));
             }
         }
-        for (const auto& [channel, feed] : feeds_) {
+        for (const auto& [channel, names] : feeds_) {
             script += fmt::format("UNLISTEN {};", engine_.identifier(channel));
         }
         feeds_ = std::move(wanted);
@@ -77,7 +78,7 @@ private:
             // The sequencer signs its notifications, so that its own process can pass over them.
             if (const auto feed = feeds_.find(notice->relname);
                 feed != feeds_.end() && notice->extra != engine_.process()) {
-                woken.push_back(feed->second);
+                woken.insert(woken.end(), feed->second.begin(), feed->second.end());
             }
         }
         return any;
@@ -88,7 +89,7 @@ private:
     std::string probe_channel_;
     bool proven_ = false;
     /// By channel.
-    std::map<std::string, std::string> feeds_;
+    std::map<std::string, std::vector<std::string>> feeds_;
 };
 
 }  // namespace

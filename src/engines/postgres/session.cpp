@@ -84,19 +84,20 @@ public:
                                 after);
     }
 
-    std::vector<Pulse> doze(std::span<const Feed> feeds, bool arm) override {
-        const std::int64_t arm_for = arm ? (engine_.options().wait + 2s) / 1ms : 0;
+    std::vector<Pulse> doze(std::span<const Feed> feeds, Duration arm_for) override {
+        const std::int64_t ring_for = arm_for > 0s ? (arm_for + 2s) / 1ms : 0;
         std::vector<Pulse> pulses;
-        for (const Record& row : run("doze", {}, {array_literal(feeds, &Feed::stem), arm_for}).rows) {
+        for (const Record& row : run("doze", {}, {array_literal(feeds, &Feed::stem), ring_for}).rows) {
             pulses.push_back({{row.number(0), row.number(1)}, row.flag(2), row.flag(3), row.flag(4)});
         }
         return pulses;
     }
 
-    void append(const Feed& feed, std::span<const Message> messages) override {
+    void append(const Feed& feed, std::span<const Message> messages, const Serial& serial) override {
         run("append", feed,
             {array_literal(messages, &Message::key), array_literal(messages, &Message::payload),
-             array_literal(messages, &Message::type), array_literal(messages, &Message::headers)});
+             array_literal(messages, &Message::type), array_literal(messages, &Message::headers), serial.sender,
+             serial.number});
     }
 
     Chunk scan(const Capture& capture, const std::string& bookmark, std::size_t limit) override {

@@ -34,8 +34,8 @@ COMMIT;
 -- name: install
 DO $rowcast$
 DECLARE
-    created name[] := '{format_version,feeds,captures,readers,dead_letters,notation,heading,sensitivity,spells_as_usual,'
-                      'is_ahead,encode_row,doze,publish}';
+    created name[] := '{format_version,feeds,captures,readers,dead_letters,senders,notation,heading,sensitivity,spells_as_usual,'
+                      'is_ahead,encode_row,doze,publish,send,hub_stem}';
     granted record;
 BEGIN
     IF to_regclass({{rowcast.format_version:text}}) IS NOT NULL THEN
@@ -53,7 +53,10 @@ BEGIN
     INSERT INTO {{rowcast.format_version}} VALUES ({{format_version}});
     CREATE TABLE {{rowcast.feeds}} (
         name text PRIMARY KEY, stem text NOT NULL, declared integer NOT NULL, pinned integer NOT NULL,
-        retention bigint NOT NULL, reported_skip bigint);
+        retention bigint NOT NULL, reported_skip bigint, channel text NOT NULL DEFAULT '', poll_interval bigint,
+        hub text NOT NULL, shards integer NOT NULL);
+    CREATE TABLE {{rowcast.senders}} (sender text PRIMARY KEY, serial bigint NOT NULL, used bigint NOT NULL)
+        WITH (fillfactor = 50);
     CREATE TABLE {{rowcast.captures}} (
         feed text, table_name text, pinned integer NOT NULL, shape text NOT NULL, table_schema text NOT NULL,
         table_relation text NOT NULL, stem text NOT NULL, PRIMARY KEY (feed, table_name));
@@ -103,22 +106,7 @@ BEGIN
         END LOOP;
     END $rowcast_body$;
 
-    CREATE FUNCTION {{rowcast.publish}}(feed text, key text, payload anycompatible, type text DEFAULT NULL,
-                                        headers json DEFAULT NULL)
-        RETURNS void LANGUAGE plpgsql {{safe_path}} AS $rowcast_body$
-    DECLARE
-        target text := format('%I.%I', {{prefix}}, lower(btrim(feed)) || '_publish');
-    BEGIN
-        IF to_regproc(target) IS NULL THEN
-            RAISE undefined_object USING MESSAGE = format('There is no feed %L to publish to.', feed),
-                HINT = 'Declare it with `rowcast ddl DB --feed NAME`, or `rowcast publish DB NAME --create`.';
-        END IF;
-        IF json_typeof(headers) <> 'object' THEN
-            RAISE invalid_parameter_value USING MESSAGE = 'The headers must be a JSON object.';
-        END IF;
-        EXECUTE format('SELECT %s($1, $2, $3, $4)', target)
-            USING ARRAY[key], ARRAY[coalesce(payload::text, 'null')::json], ARRAY[type], ARRAY[headers];
-    END $rowcast_body$;
+    {{message_functions}}
 
     {{revoke_defaults}};
 END $rowcast$;
@@ -126,7 +114,7 @@ END $rowcast$;
 -- name: shared_functions
 {{rowcast.notation}}, {{rowcast.heading}}, {{rowcast.sensitivity}}, {{rowcast.spells_as_usual}},
         {{rowcast.is_ahead}}, {{rowcast.encode_row}}, {{rowcast.doze}},
-        {{rowcast.publish}}
+        {{rowcast.publish}}, {{rowcast.send}}, {{rowcast.hub_stem}}
 
 -- name: write_lock
 locktype = 'relation' AND mode = 'RowExclusiveLock' AND granted
@@ -139,7 +127,7 @@ BEGIN
     IF EXISTS (SELECT FROM {{rowcast.feeds}}) THEN RETURN; END IF;
     DROP FUNCTION {{shared_functions}};
     DROP TABLE {{rowcast.dead_letters}}, {{rowcast.readers}}, {{rowcast.captures}}, {{rowcast.feeds}},
-        {{rowcast.format_version}};
+        {{rowcast.senders}}, {{rowcast.format_version}};
     IF obj_description(to_regnamespace({{schema:text}}), 'pg_namespace') = {{schema_comment}} THEN
         BEGIN
             DROP SCHEMA {{schema}};
@@ -152,12 +140,7 @@ END $rowcast$;
 GRANT USAGE ON SCHEMA {{schema}} TO {{role}};
 GRANT SELECT ON {{rowcast.format_version}}, {{rowcast.feeds}}, {{rowcast.captures}} TO {{role}};
 GRANT SELECT, INSERT, UPDATE, DELETE ON {{rowcast.readers}}, {{rowcast.dead_letters}} TO {{role}};
-GRANT SELECT ON {{feed.events}}, {{feed.batches}}, {{feed.skipped}} TO {{role}};
+GRANT SELECT ON {{feed.events}}, {{feed.batches}}, {{feed.skipped}}, {{feed.backlog}} TO {{role}};
 GRANT UPDATE ON SEQUENCE {{feed.bell}} TO {{role}};
 GRANT EXECUTE ON FUNCTION {{rowcast.notation}}, {{rowcast.doze}},
     {{reader_functions}} TO {{role}};
-
--- name: grant_publish
-GRANT USAGE ON SCHEMA {{schema}} TO {{role}};
-GRANT SELECT ON {{rowcast.format_version}} TO {{role}};
-GRANT EXECUTE ON FUNCTION {{rowcast.publish}}, {{feed.publish}} TO {{role}};

@@ -93,7 +93,8 @@ FROM {{rowcast.captures}} c LEFT JOIN (
     FROM sqlite_master LIMIT -1) s ON s.owner = lower(c.table_name)
 WHERE c.feed = coalesce($1, c.feed) GROUP BY c.feed, c.table_name
 UNION ALL
-SELECT f.name, NULL, NOT f.skipped, {{retries_waiting}} FROM {{rowcast.feeds}} f WHERE f.name = coalesce($1, f.name)
+SELECT f.name, NULL, NOT f.skipped, {{retries_waiting}} || ' ' || quote(f.poll_interval)
+FROM {{rowcast.feeds}} f WHERE f.name = coalesce($1, f.name)
 
 -- name: find_table
 SELECT name, type, wr FROM pragma_table_list($1) WHERE schema = 'main'

@@ -12,6 +12,7 @@
 #include "embedded/capture.sqlite.hpp"
 #include "embedded/catalog.feed.hpp"
 #include "embedded/feed.sqlite.hpp"
+#include "embedded/messages.sqlite.hpp"
 
 namespace rowcast::sqlite {
 namespace {
@@ -39,7 +40,8 @@ private:
 }  // namespace
 
 SqliteEngine::SqliteEngine(const std::string& path, DatabaseOptions options)
-    : Engine(std::move(options), {embedded::feed_catalog, embedded::sqlite_feed, embedded::sqlite_capture},
+    : Engine(std::move(options),
+             {embedded::feed_catalog, embedded::sqlite_feed, embedded::sqlite_capture, embedded::sqlite_messages},
              sqlite_traits),
       file_(path) {}
 

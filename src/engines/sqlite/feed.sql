@@ -40,7 +40,8 @@ CREATE TABLE IF NOT EXISTS {{rowcast.format_version}} (version INTEGER PRIMARY K
 INSERT INTO {{rowcast.format_version}} SELECT {{format_version}} WHERE NOT EXISTS (SELECT 1 FROM {{rowcast.format_version}});
 CREATE TABLE IF NOT EXISTS {{rowcast.feeds}} (
     name TEXT PRIMARY KEY, declared INTEGER NOT NULL, pinned INTEGER NOT NULL, retention INTEGER NOT NULL,
-    lease INTEGER NOT NULL DEFAULT 0, ceiling INTEGER NOT NULL DEFAULT 0, skipped INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
+    lease INTEGER NOT NULL DEFAULT 0, ceiling INTEGER NOT NULL DEFAULT 0, skipped INTEGER NOT NULL DEFAULT 0,
+    channel TEXT NOT NULL DEFAULT '', poll_interval INTEGER, hub TEXT NOT NULL, shards INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS {{rowcast.captures}} (
     feed TEXT, table_name TEXT, pinned INTEGER NOT NULL, shape TEXT NOT NULL, stem TEXT NOT NULL,
     PRIMARY KEY (feed, table_name)) WITHOUT ROWID;
@@ -54,15 +55,11 @@ CREATE TABLE IF NOT EXISTS {{rowcast.dead_letters}} (
     feed TEXT, reader TEXT, place INTEGER, item INTEGER, stamp INTEGER NOT NULL, written INTEGER NOT NULL,
     op TEXT NOT NULL, source TEXT, entry_key TEXT, old_row TEXT, new_row TEXT, error TEXT NOT NULL,
     retry INTEGER NOT NULL, PRIMARY KEY (feed, reader, place, item));
-CREATE VIEW IF NOT EXISTS {{rowcast.publish}} (feed, key, payload, type, headers) AS
-    SELECT NULL, NULL, NULL, NULL, NULL WHERE 0;
-CREATE TRIGGER IF NOT EXISTS {{rowcast.check_feed}} INSTEAD OF INSERT ON {{rowcast.publish}}
-WHEN NOT EXISTS (SELECT 1 FROM {{rowcast.feeds}} WHERE name = lower(trim(NEW.feed))) BEGIN
-    SELECT RAISE(ABORT, 'There is no such feed to publish to. Declare it with `rowcast ddl DB --feed NAME`.');
-END;
+{{message_views}}
 
 -- name: uninstall
 DROP VIEW IF EXISTS {{rowcast.publish}};
+DROP VIEW IF EXISTS {{rowcast.send}};
 DROP TABLE IF EXISTS {{rowcast.dead_letters}};
 DROP TABLE IF EXISTS {{rowcast.readers}};
 DROP TABLE IF EXISTS {{rowcast.layouts}};
@@ -74,9 +71,10 @@ DROP TABLE IF EXISTS {{rowcast.format_version}};
 (SELECT max(position) FROM {{feed.events}})
 
 -- name: create_feed
-INSERT INTO {{rowcast.feeds}} (name, declared, pinned, retention) VALUES ({{feed}}, {{declared}}, {{pinned}}, {{retention}})
+INSERT INTO {{rowcast.feeds}} (name, declared, pinned, retention, hub, shards)
+VALUES ({{feed}}, {{declared}}, {{pinned}}, {{retention}}, {{hub}}, {{shards}})
 ON CONFLICT (name) DO UPDATE SET declared = max(declared, excluded.declared), pinned = max(pinned, excluded.pinned),
-    retention = max(retention, excluded.retention);
+    retention = {{merged_retention}};
 CREATE TABLE IF NOT EXISTS {{feed.events}} (
     position INTEGER PRIMARY KEY, stamp DEFAULT (random()), at DEFAULT (julianday('now')), op, layout, {{value_columns}});
 INSERT INTO {{feed.events}} (position) SELECT 0 WHERE {{head}} IS NULL;
@@ -84,7 +82,15 @@ CREATE TRIGGER IF NOT EXISTS {{feed.publish}} INSTEAD OF INSERT ON {{rowcast.pub
 WHEN lower(trim(NEW.feed)) = {{feed}} BEGIN
     INSERT INTO {{feed.events}} (op, v0, v1, v2, v3) VALUES ('m', NEW.type, NEW.key, NEW.headers, NEW.payload);
 END;
+CREATE VIEW IF NOT EXISTS {{feed.backlog}} AS {{backlog_query}};
 {{hold}};
+
+-- name: feed_ends
+SELECT {{head}} AS head, (SELECT min(position) FROM {{feed.events}}) AS oldest
+
+-- A named reader holds a file's lock in place of a lease, which SQL cannot see.
+-- name: lease_is_valid
+(r.named OR r.expires >= {{now}})
 
 -- name: events_width
 SELECT count(*) - 5 FROM pragma_table_info({{prefix}} || '_' || {{stem}} || '_events')
@@ -94,6 +100,9 @@ ALTER TABLE {{feed.events}} ADD COLUMN {{column}};
 
 -- name: drop_feed
 DROP TRIGGER IF EXISTS {{feed.publish}};
+DROP TRIGGER IF EXISTS {{feed.send}};
+DROP VIEW IF EXISTS {{feed.backlog}};
+DROP TABLE IF EXISTS {{feed.members}};
 DROP TABLE IF EXISTS {{feed.events}};
 DELETE FROM {{rowcast.layouts}} WHERE feed = {{feed}};
 {{forget_feed}}
@@ -113,9 +122,6 @@ WHERE name = {{feed}}
 -- name: table_writers
 
 -- name: missing_rights
-
--- name: append
-INSERT INTO {{feed.events}} (op, v0, v1, v2, v3) VALUES ('m', $1, $2, $3, $4)
 
 -- name: append_gap
 INSERT INTO {{feed.events}} (op, v0, v3) VALUES ('g', {{table_name}}, {{reason}});
@@ -138,7 +144,7 @@ SELECT position, stamp, NULL FROM {{feed.events}} ORDER BY position LIMIT 1
 -- The first position to keep, and the oldest that there is. Messages wait for the feed's first named reader.
 -- name: trim_bound
 WITH ends AS (SELECT (SELECT min(position) FROM {{feed.events}}) AS oldest, {{head}} AS head),
-needs AS (SELECT min(coalesce({{finished_by_all}}, -1), min(oldest) + $1) AS finished, max(named) AS has_named
+needs AS (SELECT min(coalesce({{finished_by_all}}, -1), min(oldest) + $1) AS finished, max(named) OR {{is_hub}} AS has_named
           FROM {{rowcast.readers}}, ends WHERE feed = {{feed}})
 SELECT coalesce((SELECT position - 1 FROM {{feed.events}} WHERE position > oldest AND position <= finished
                  AND (op = 'm' AND NOT has_named

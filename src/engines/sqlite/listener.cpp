@@ -27,9 +27,9 @@ public:
         }
     }
 
-    void follow(std::span<const Feed> feeds) override {
+    void follow(std::span<const Followed> feeds) override {
         heads_.clear();
-        for (const Feed& feed : feeds) {
+        for (const auto& [feed, channel] : feeds) {
             heads_.push_back({feed.name(), engine_.sql("advance", feed)});
         }
     }

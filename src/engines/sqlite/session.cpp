@@ -65,10 +65,10 @@ public:
         return page;
     }
 
-    std::vector<Pulse> doze(std::span<const Feed> feeds, bool arm) override {
+    std::vector<Pulse> doze(std::span<const Feed> feeds, Duration arm_for) override {
         std::vector<Pulse> pulses;
         for (const Feed& feed : feeds) {
-            pulses.push_back({.head = advance(feed), .armed = arm});
+            pulses.push_back({.head = advance(feed), .armed = arm_for > 0s});
         }
         return pulses;
     }
@@ -94,7 +94,8 @@ public:
                    : count * static_cast<std::int64_t>(32 + (sample.text.size() / sample.entries.size()));
     }
 
-    void append(const Feed& feed, std::span<const Message> messages) override {
+    /// A commit's outcome is always known here, so no append is repeated after it has succeeded.
+    void append(const Feed& feed, std::span<const Message> messages, const Serial& /*serial*/) override {
         const std::string sql = engine().sql("append", feed);
         Transaction transaction{*this};
         for (const Message& message : messages) {

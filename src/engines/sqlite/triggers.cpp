@@ -171,9 +171,9 @@ std::string install_script(Session& session, const FeedPlan& plan) {
         }
         width = std::max(width, capture.columns.size() * 2);
     }
-    Substitutions values = Engine::describe_plan(plan);
+    Substitutions values = engine.describe_plan(plan);
     values["value_columns"] = join(numbered("v", 0, width), ", ");
-    std::string script = engine.sql("create_feed", plan.feed, values) + "\n";
+    std::string script = engine.sql("create_feed", plan.feed, values) + "\n" + engine.options_script(plan);
     if (const std::int64_t present = session.run("events_width", plan.feed).one().number(0); present > 0) {
         for (const std::string& column : numbered("v", static_cast<std::size_t>(present), width)) {
             script += engine.sql("widen_events", plan.feed, {{"column", column}}) + "\n";

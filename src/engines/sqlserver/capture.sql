@@ -118,7 +118,8 @@ SELECT c.feed, c.table_name, CASE WHEN {{is_intact}} THEN 1 ELSE 0 END,
                WHERE object_id = OBJECT_ID(c.table_name) ORDER BY column_id FOR JSON PATH),
               (SELECT name COLLATE DATABASE_DEFAULT FROM sys.indexes WHERE object_id = OBJECT_ID(c.table_name) AND is_primary_key = 1))
 FROM {{rowcast.captures}} c WHERE c.feed = coalesce($1, c.feed);
-SELECT f.name, NULL, CASE WHEN f.lapses = 0 THEN 1 ELSE 0 END, {{retries_waiting}} FROM @states f;
+SELECT f.name, NULL, CASE WHEN f.lapses = 0 THEN 1 ELSE 0 END, concat({{retries_waiting}}, ' ', o.poll_interval)
+FROM @states f JOIN {{rowcast.feeds}} o ON o.name = f.name;
 
 -- name: has_policy
 SELECT @has_policy = count(*) FROM sys.security_predicates p JOIN sys.security_policies s ON s.object_id = p.object_id

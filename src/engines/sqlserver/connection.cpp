@@ -142,22 +142,31 @@ struct Connection::Handles {
 };
 
 Connection::Connection(const std::string& connection_string, Duration timeout)
-    : handles_(std::make_unique<Handles>()), timeout_(std::max<Duration>(timeout, 1s)) {
-    SQLHANDLE connection = handles_->connection.get();
-    SQLSetConnectAttrW(connection, SQL_ATTR_LOGIN_TIMEOUT, Handle::as_pointer(timeout_ / 1s), 0);
+    : handles_(std::make_unique<Handles>()),
+      connection_(handles_->connection.get()),
+      timeout_(std::max<Duration>(timeout, 1s)) {
+    SQLSetConnectAttrW(connection_, SQL_ATTR_LOGIN_TIMEOUT, Handle::as_pointer(timeout_ / 1s), 0);
     std::u16string text = to_utf16(connection_string);
-    check(SQLDriverConnectW(connection, nullptr, wide(text), SQL_NTS, nullptr, 0, nullptr, SQL_DRIVER_NOPROMPT),
-          SQL_HANDLE_DBC, connection);
-    connected_ = true;
-    std::u16string driver(256, u'\0');
-    SQLGetInfoW(connection, SQL_DRIVER_NAME, driver.data(), static_cast<SQLSMALLINT>(driver.size()), nullptr);
-    is_microsofts_ = driver.find(u"msodbcsql") != std::u16string::npos;
+    check(SQLDriverConnectW(connection_, nullptr, wide(text), SQL_NTS, nullptr, 0, nullptr, SQL_DRIVER_NOPROMPT),
+          SQL_HANDLE_DBC, connection_);
+    note_connected();
+}
+
+Connection::Connection(void* borrowed) : connection_(borrowed), timeout_(30s) {
+    note_connected();
 }
 
 Connection::~Connection() {
-    if (connected_) {
-        SQLDisconnect(handles_->connection.get());
+    if (handles_) {
+        SQLDisconnect(connection_);
     }
+}
+
+void Connection::note_connected() {
+    connected_ = true;
+    std::u16string driver(256, u'\0');
+    SQLGetInfoW(connection_, SQL_DRIVER_NAME, driver.data(), static_cast<SQLSMALLINT>(driver.size()), nullptr);
+    is_microsofts_ = driver.find(u"msodbcsql") != std::u16string::npos;
 }
 
 void Connection::check(int code, short handle_type, void* handle) {
@@ -199,7 +208,7 @@ void Connection::check(int code, short handle_type, void* handle) {
              error.what());
     }
     SQLUINTEGER dead = SQL_CD_FALSE;
-    SQLGetConnectAttrW(handles_->connection.get(), SQL_ATTR_CONNECTION_DEAD, &dead, 0, nullptr);
+    SQLGetConnectAttrW(connection_, SQL_ATTR_CONNECTION_DEAD, &dead, 0, nullptr);
     lost_ = error.kind() == ErrorKind::connection || dead == SQL_CD_TRUE;
     fail(lost_ ? ErrorKind::connection : error.kind(), "SQL Server: {}", error.what());
 }
@@ -258,7 +267,7 @@ std::int64_t Connection::stream(std::string_view sql, const Params& params, cons
     if (lost_) {
         fail(ErrorKind::connection, "Lost the connection to SQL Server.");
     }
-    const Handle handle{SQL_HANDLE_STMT, handles_->connection.get()};
+    const Handle handle{SQL_HANDLE_STMT, connection_};
     SQLHANDLE statement = handle.get();
     SQLSetStmtAttrW(statement, SQL_ATTR_QUERY_TIMEOUT, Handle::as_pointer(timeout_ / 1s), 0);
     SQLSetStmtAttrW(statement, SQL_ATTR_NOSCAN, Handle::as_pointer(SQL_NOSCAN_ON), 0);

@@ -22,9 +22,14 @@ public:
     using Take = std::function<void(Record& row)>;
 
     Connection(const std::string& connection_string, Duration timeout);
+    /// Works on somebody else's open connection, and leaves it open.
+    explicit Connection(void* borrowed);
     Connection(const Connection&) = delete;
     Connection& operator=(const Connection&) = delete;
     ~Connection();
+
+    /// The connection's handle.
+    [[nodiscard]] void* get() const { return connection_; }
 
     /// Runs a batch to its end. Returns how many rows its last statement with a count wrote.
     std::int64_t stream(std::string_view sql, const Params& params, const Take& take);
@@ -35,11 +40,14 @@ public:
 private:
     struct Handles;
 
+    void note_connected();
     void check(int code, short handle_type, void* handle);
     void read_result(void* statement, const Take& take);
     std::optional<std::string> read_value(void* statement, int column, bool binary);
 
+    /// Null for a borrowed connection.
     std::unique_ptr<Handles> handles_;
+    void* connection_;
     Duration timeout_;
     bool connected_ = false;
     bool is_microsofts_ = false;

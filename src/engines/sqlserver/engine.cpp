@@ -10,15 +10,17 @@
 #include "embedded/catalog.feed.hpp"
 #include "embedded/checks.sqlserver.hpp"
 #include "embedded/feed.sqlserver.hpp"
+#include "embedded/messages.sqlserver.hpp"
 #include "embedded/shared.sqlserver.hpp"
 
 namespace rowcast::sqlserver {
 
 SqlServerEngine::SqlServerEngine(std::string_view address, DatabaseOptions options)
-    : Engine(std::move(options),
-             {embedded::feed_catalog, embedded::sqlserver_shared, embedded::sqlserver_feed, embedded::sqlserver_capture,
-              embedded::sqlserver_broker, embedded::sqlserver_checks},
-             {.triggers_name_columns = true}),
+    : Engine(
+          std::move(options),
+          {embedded::feed_catalog, embedded::sqlserver_shared, embedded::sqlserver_feed, embedded::sqlserver_messages,
+           embedded::sqlserver_capture, embedded::sqlserver_broker, embedded::sqlserver_checks},
+          {.triggers_name_columns = true}),
       settings_(address) {}
 
 std::string SqlServerEngine::identifier(std::string_view name) const {

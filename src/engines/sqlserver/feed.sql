@@ -152,6 +152,7 @@ BEGIN
     DECLARE @keep bigint, @has_named int, @bite int = 4000;
     SELECT @keep = coalesce({{finished_by_all}}, -1), @has_named = max(named)
     FROM {{rowcast.all_readers}} CROSS JOIN (SELECT @head AS head) h WHERE feed = {{feed}};
+    IF {{is_hub}} SET @has_named = 1;
     IF @keep > @oldest + @bite SET @keep = @oldest + @bite;
     SELECT @keep = coalesce(min(place) - 1, @keep) FROM {{feed.events}} WITH (FORCESEEK)
     WHERE place > @oldest AND place <= @keep AND (written > @cutoff OR op = 'm' AND @has_named = 0);
@@ -159,27 +160,23 @@ BEGIN
     SELECT CASE WHEN @keep = @oldest + @bite THEN 1 ELSE 0 END;
 END;
 
--- name: feed_publish_procedure
-CREATE PROCEDURE {{feed.publish}} @key nvarchar(max), @payload nvarchar(max), @type nvarchar(max),
-    @headers nvarchar(max), @by_writer bit AS
-BEGIN
-    SET NOCOUNT ON;
-    SET ROWCOUNT 0;
-    INSERT INTO {{feed.events}} (op, size, source, message_key, earlier, image)
-    VALUES ('m', 64 + coalesce(DATALENGTH(@payload), 0) + coalesce(DATALENGTH(@headers), 0), @type, @key, @headers, @payload);
-    IF @by_writer = 1 {{ring_as_writer}};
-END;
-
 -- name: feed_removal_procedure
 CREATE PROCEDURE {{feed.remove}} AS EXEC ({{drop_feed:text}});
+
+-- name: feed_ends
+SELECT {{head}} + (SELECT count_big(*) FROM {{feed.events}} WITH (READPAST, READCOMMITTEDLOCK) WHERE place IS NULL) AS head,
+       (SELECT min(place) FROM {{feed.events}} WHERE place >= 0) AS oldest
+
+-- name: backlog_view
+CREATE VIEW {{feed.backlog}} AS {{backlog_query}};
 
 -- name: create_feed
 IF OBJECT_ID({{feed.events:text}}) IS NOT NULL
     UPDATE {{rowcast.all_feeds}} SET declared = declared | {{declared}}, pinned = pinned | {{pinned}},
-        retention = CASE WHEN retention > {{retention}} THEN retention ELSE {{retention}} END WHERE name = {{feed}};
+        retention = {{merged_retention}} WHERE name = {{feed}};
 ELSE BEGIN
     INSERT INTO {{rowcast.all_feeds}}
-    VALUES ({{feed}}, {{stem}}, {{declared}}, {{pinned}}, {{retention}});
+    VALUES ({{feed}}, {{stem}}, {{declared}}, {{pinned}}, {{retention}}, '', NULL, {{hub}}, {{shards}});
     CREATE SEQUENCE {{id_sequence}} AS bigint START WITH 1;
     EXEC ({{create_events:text}});
     CREATE TABLE {{feed.layouts}} (id bigint PRIMARY KEY, table_name nvarchar(520) NOT NULL, shape nvarchar(max) NOT NULL);
@@ -195,6 +192,7 @@ ELSE BEGIN
     EXEC ({{trim_procedure:text}});
     EXEC ({{feed_publish_procedure:text}});
     EXEC ({{feed_removal_procedure:text}});
+    EXEC ({{backlog_view:text}});
     EXEC {{feed.hold}} 0;
 END;
 
@@ -220,6 +218,11 @@ IF OBJECT_ID({{feed.events:text}}) IS NOT NULL BEGIN
     IF EXISTS (SELECT 1 FROM {{rowcast.all_captures}} WHERE feed = {{feed}})
         THROW 50000, 'The feed still captures other tables; name them all.', 1;
     {{short_lock_timeout}};
+    IF OBJECT_ID({{feed.members:text}}) IS NOT NULL BEGIN
+        DROP PROCEDURE {{feed.send}};
+        DROP TABLE {{feed.members}};
+    END;
+    DROP VIEW {{feed.backlog}};
     DROP PROCEDURE {{feed.step}}, {{feed.peek}}, {{feed.ring}}, {{feed.hold}}, {{feed.resume}}, {{feed.trim}}, {{feed.publish}},
         {{feed.remove}};
     DROP TABLE {{feed.events}}, {{feed.layouts}}, {{feed.bells}}, {{feed.state}};

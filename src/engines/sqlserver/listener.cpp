@@ -43,9 +43,9 @@ public:
         engine_.slot.compare_exchange_strong(own, 0);
     }
 
-    void follow(std::span<const Feed> feeds) override {
+    void follow(std::span<const Followed> feeds) override {
         feeds_.clear();
-        for (const Feed& feed : feeds) {
+        for (const auto& [feed, channel] : feeds) {
             feeds_[feed.stem()] = feed.name();
         }
     }

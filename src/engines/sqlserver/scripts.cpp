@@ -66,7 +66,7 @@ std::string SqlServerEngine::capture_script(const FeedPlan& plan, const Capture&
 }
 
 std::string SqlServerEngine::install_script(const FeedPlan& plan) const {
-    std::string script = sql("create_feed", plan.feed, describe_plan(plan)) + "\n";
+    std::string script = sql("create_feed", plan.feed, describe_plan(plan)) + "\n" + options_script(plan);
     for (const Capture& capture : plan.captures) {
         for (const Column& column : capture.columns) {
             if (column.type.ends_with(" HIDDEN")) {

@@ -76,20 +76,23 @@ public:
         return page;
     }
 
-    std::vector<Pulse> doze(std::span<const Feed> feeds, bool arm) override {
-        const int slot = arm ? engine_.slot.load() : 0;
+    std::vector<Pulse> doze(std::span<const Feed> feeds, Duration arm_for) override {
+        const int slot = arm_for > 0s ? engine_.slot.load() : 0;
         const std::string batch = join(feeds, "\n", [&](const Feed& feed) { return engine_.sql("peek", feed); });
         std::vector<Pulse> pulses;
-        for (const Record& row : query(batch, {slot, (engine_.options().wait + 500ms) / 1ms, writers_ring()}).rows) {
+        for (const Record& row : query(batch, {slot, (arm_for + 500ms) / 1ms, writers_ring()}).rows) {
             pulses.push_back({{row.number(0), row.number(1)}, row.flag(2), row.flag(3), slot > 0 && writers_ring()});
         }
         return pulses;
     }
 
-    void append(const Feed& feed, std::span<const Message> messages) override {
+    void append(const Feed& feed, std::span<const Message> messages, const Serial& serial) override {
         // A batch takes 2,100 parameters at most.
         constexpr std::size_t per_batch = 250;
         Transaction transaction{*this};
+        if (!serial.sender.empty() && !run("claim_serial", feed, {serial.sender, serial.number}).one().flag(0)) {
+            return;
+        }
         for (std::size_t first = 0; first < messages.size(); first += per_batch) {
             std::string batch;
             Params params;

@@ -40,12 +40,21 @@ OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY
 UPDATE {{rowcast.readers}} SET expires = {{now}} + $1 OUTPUT inserted.holder
 WHERE process = {{process}} AND holder IS NOT NULL AND named = 1
 
+-- name: all_feeds
+{{rowcast.all_feeds}}
+
+-- name: all_readers
+{{rowcast.all_readers}}
+
+-- name: all_dead_letters
+{{rowcast.all_dead_letters}}
+
 -- name: create_schema
 CREATE SCHEMA {{schema}} AUTHORIZATION dbo;
 
 -- A user sees the rows of the feeds whose entries it may read, and no others.
 -- name: feeds_view
-CREATE VIEW {{rowcast.feeds}} AS SELECT name, stem, declared, pinned, retention FROM {{rowcast.all_feeds}}
+CREATE VIEW {{rowcast.feeds}} AS SELECT * FROM {{rowcast.all_feeds}}
 WHERE HAS_PERMS_BY_NAME({{prefix}} + '.' + QUOTENAME(stem + '_events'), 'OBJECT', 'SELECT') = 1;
 
 -- name: of_own_feeds
@@ -60,23 +69,6 @@ CREATE VIEW {{rowcast.readers}} AS SELECT * FROM {{rowcast.all_readers}} WHERE {
 
 -- name: dead_letters_view
 CREATE VIEW {{rowcast.dead_letters}} AS SELECT * FROM {{rowcast.all_dead_letters}} WHERE {{of_own_feeds}} WITH CHECK OPTION;
-
--- name: publish_template
-EXEC its_procedure @key, @payload, @type, @headers, 1;
-
--- Dynamic SQL ends the ownership chain, so the caller needs its own right on the feed.
--- name: publish_procedure
-CREATE PROCEDURE {{rowcast.publish}} @feed nvarchar(200), @key nvarchar(max), @payload nvarchar(max),
-    @type nvarchar(max) = NULL, @headers nvarchar(max) = NULL AS
-BEGIN
-    SET NOCOUNT ON;
-    DECLARE @target nvarchar(300) = {{prefix}} + '.' + QUOTENAME(LOWER(LTRIM(RTRIM(@feed))) + '_publish');
-    IF coalesce(HAS_PERMS_BY_NAME(@target, 'OBJECT', 'EXECUTE'), 0) = 0
-        THROW 50000, 'There is no such feed that you may publish to. Declare it with `rowcast ddl DB --feed NAME`.', 1;
-    DECLARE @statement nvarchar(max) = REPLACE({{publish_template:text}}, 'its_procedure', @target);
-    EXEC sp_executesql @statement, N'@key nvarchar(max), @payload nvarchar(max), @type nvarchar(max), @headers nvarchar(max)',
-        @key, @payload, @type, @headers;
-END;
 
 -- name: check_format
 IF EXISTS (SELECT 1 FROM {{rowcast.format_version}} WHERE version <> {{format_version}})
@@ -94,7 +86,9 @@ ELSE BEGIN
     INSERT INTO {{rowcast.format_version}} VALUES ({{format_version}});
     CREATE TABLE {{rowcast.all_feeds}} (
         name nvarchar(260) PRIMARY KEY, stem nvarchar(60) NOT NULL, declared int NOT NULL, pinned int NOT NULL,
-        retention bigint NOT NULL);
+        retention bigint NOT NULL, channel nvarchar(63) NOT NULL, poll_interval bigint NULL, hub nvarchar(32) NOT NULL,
+        shards int NOT NULL);
+    CREATE TABLE {{rowcast.senders}} (sender nvarchar(16) PRIMARY KEY, serial bigint NOT NULL, used bigint NOT NULL);
     CREATE TABLE {{rowcast.all_captures}} (
         stem nvarchar(60) PRIMARY KEY, feed nvarchar(260) NOT NULL, table_name nvarchar(520) NOT NULL,
         pinned int NOT NULL, shape nvarchar(max) NOT NULL);
@@ -113,6 +107,8 @@ ELSE BEGIN
     EXEC ({{readers_view:text}});
     EXEC ({{dead_letters_view:text}});
     EXEC ({{publish_procedure:text}});
+    EXEC ({{serial_procedure:text}});
+    EXEC ({{send_procedure:text}});
 END;
 {{install_broker}}
 
@@ -122,13 +118,13 @@ DROP SCHEMA {{schema}};
 -- name: drop_shared_objects
 IF NOT EXISTS (SELECT 1 FROM {{rowcast.all_feeds}}) BEGIN
     IF OBJECT_ID({{rowcast.ring:text}}) IS NOT NULL EXEC ({{drop_broker:text}});
-    DROP PROCEDURE {{rowcast.publish}};
+    DROP PROCEDURE {{rowcast.publish}}, {{rowcast.claim_serial}}, {{rowcast.send}};
     DROP VIEW {{rowcast.dead_letters}};
     DROP VIEW {{rowcast.readers}};
     DROP VIEW {{rowcast.captures}};
     DROP VIEW {{rowcast.feeds}};
     DROP TABLE {{rowcast.all_dead_letters}}, {{rowcast.all_readers}}, {{rowcast.all_captures}}, {{rowcast.all_feeds}},
-        {{rowcast.format_version}};
+        {{rowcast.senders}}, {{rowcast.format_version}};
     IF OBJECT_ID({{rowcast.schema_is_ours:text}}) IS NOT NULL BEGIN
         DROP TABLE {{rowcast.schema_is_ours}};
         IF NOT EXISTS (SELECT 1 FROM sys.objects WHERE schema_id = SCHEMA_ID({{prefix}})) EXEC ({{drop_own_schema:text}});
@@ -148,6 +144,7 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON {{rowcast.dead_letters}} TO {{role}};
 GRANT SELECT ON {{feed.events}} TO {{role}};
 GRANT SELECT ON {{feed.layouts}} TO {{role}};
 GRANT SELECT ON {{feed.state}} TO {{role}};
+GRANT SELECT ON {{feed.backlog}} TO {{role}};
 GRANT EXECUTE ON {{feed.step}} TO {{role}};
 GRANT EXECUTE ON {{feed.peek}} TO {{role}};
 GRANT EXECUTE ON {{feed.hold}} TO {{role}};
@@ -164,9 +161,3 @@ END;
 -- name: grant_table
 GRANT VIEW DEFINITION ON {{table}} TO {{role}};
 GRANT VIEW DEFINITION ON {{capture.guard}} TO {{role}};
-
--- name: grant_publish
-GRANT SELECT ON {{rowcast.format_version}} TO {{role}};
-GRANT EXECUTE ON {{rowcast.publish}} TO {{role}};
-GRANT EXECUTE ON {{feed.publish}} TO {{role}};
-GRANT EXECUTE ON {{feed.ring}} TO {{role}};

@@ -1,0 +1,158 @@
+#include "feed/committer.hpp"
+
+#include "base/bytes.hpp"
+#include "base/errors.hpp"
+#include "base/log.hpp"
+
+namespace rowcast {
+namespace {
+
+constexpr std::size_t commit_bytes = 2 << 20;
+constexpr std::size_t joined_bytes = 64 << 10;
+/// A batch takes newcomers for this long, so that none of them gets much less than the buffer's patience.
+constexpr Duration batch_age = 250ms;
+
+Pending<> failed_append(const Error& error) {
+    const Promise<> promise;
+    promise.reject(error);
+    return promise.pending();
+}
+
+}  // namespace
+
+Committer::Committer(const Engine& engine, SessionPool& pool, Setup setup)
+    : engine_(engine),
+      pool_(pool),
+      setup_(std::move(setup)),
+      serial_{random_token()},
+      thread_([this](const std::stop_token& stop) { work(stop); }) {}
+
+void Committer::add(Batch& batch, Message message) const {
+    ++batch.count;
+    if (!setup_.joins_payloads) {
+        batch.messages.push_back(std::move(message));
+        return;
+    }
+    if (batch.messages.empty() || batch.messages.back().payload.size() + message.payload.size() > joined_bytes) {
+        batch.messages.push_back({"["});
+    } else {
+        batch.messages.back().payload.back() = ',';
+    }
+    (batch.messages.back().payload += message.payload) += ']';
+}
+
+Pending<> Committer::append(Message message, bool may_block) {
+    const std::size_t size = message.size() + (setup_.joins_payloads ? 0 : sizeof message);
+    const auto has_room = [&] { return bytes_ == 0 || bytes_ + size <= setup_.buffer.bytes; };
+    std::unique_lock lock{mutex_};
+    const bool blocks = may_block && std::this_thread::get_id() != own_thread_;
+    drained_.wait(lock, [&] { return has_room() || trouble_ || closed_ || !blocks; });
+    if (closed_) {
+        return failed_append({ErrorKind::input, "A message was sent after its hub or publisher had stopped."});
+    }
+    if (!has_room() && trouble_) {
+        const Error error{trouble_->kind(),
+                          fmt::format("The buffer of messages for feed {} is full, so further ones fail. {}",
+                                      setup_.feed.name(), trouble_->what())};
+        const bool is_news = !std::exchange(overflowing_, true);
+        lock.unlock();
+        if (is_news) {
+            log(engine_.options().logger, LogLevel::warning, "{}", error.what());
+        }
+        return failed_append(error);
+    }
+    const Instant deadline = trouble_ || batches_.empty() ? Clock::now() + setup_.buffer.patience : Instant{};
+    if (batches_.empty() || batches_.back().bytes >= commit_bytes || deadline > batches_.back().deadline + batch_age) {
+        batches_.push_back({.deadline = Clock::now() + setup_.buffer.patience});
+        arrived_.notify_one();
+    }
+    Batch& batch = batches_.back();
+    add(batch, std::move(message));
+    batch.bytes += size;
+    bytes_ += size;
+    return batch.promise.pending();
+}
+
+void Committer::close() {
+    {
+        const std::lock_guard lock{mutex_};
+        if (std::exchange(closed_, true)) {
+            return;
+        }
+        drained_.notify_all();
+    }
+    thread_.request_stop();
+    thread_.join();
+}
+
+void Committer::set_trouble(std::optional<Error> trouble) {
+    const std::lock_guard lock{mutex_};
+    overflowing_ = overflowing_ && trouble;
+    trouble_ = std::move(trouble);
+    drained_.notify_all();
+}
+
+std::optional<Error> Committer::commit(Batch& batch, const std::stop_token& stop) {
+    ++serial_.number;
+    bool unsure = false;
+    for (Backoff backoff{10ms, 200ms};; std::this_thread::sleep_for(backoff.next())) {
+        const bool is_last_try = stop.stop_requested();
+        bool sent = false;
+        try {
+            pool_.with([&](Session& session) {
+                sent = true;
+                session.append(setup_.feed, batch.messages, serial_);
+            });
+            set_trouble({});
+            return std::nullopt;
+        } catch (...) {
+            const Error error = current_error();
+            const bool absent = error.kind() == ErrorKind::missing;
+            unsure = unsure || (sent && error.kind() == ErrorKind::connection);
+            set_trouble(error);
+            if (is_last_try || Clock::now() > batch.deadline ||
+                !(error.retryable() || (absent && setup_.joins_payloads))) {
+                return Error{error.kind(),
+                             fmt::format("{} messages for feed {} {}.{} {}", batch.count, setup_.feed.name(),
+                                         unsure ? "may not have been stored" : "were not stored",
+                                         absent ? " Is it declared, and spelt right?" : "", error.what())};
+            }
+        }
+    }
+}
+
+void Committer::work(const std::stop_token& stop) {
+    std::unique_lock lock{mutex_};
+    own_thread_ = std::this_thread::get_id();
+    std::optional<Error> failure;
+    bool failed_while_closing = false;
+    while (arrived_.wait(lock, stop, [this] { return !batches_.empty(); })) {
+        Batch batch = std::move(batches_.front());
+        batches_.pop_front();
+        // What has waited out its time during an outage fails with no attempt of its own, which could take long.
+        const bool is_overdue =
+            failure && failure->retryable() && (Clock::now() > batch.deadline || failed_while_closing);
+        const std::optional<Error> trouble = trouble_;
+        lock.unlock();
+        if (is_overdue) {
+            failure = Error{failure->kind(), fmt::format("{} messages for feed {} were not stored. {}", batch.count,
+                                                         setup_.feed.name(), trouble->what())};
+        } else {
+            failure = commit(batch, stop);
+        }
+        lock.lock();
+        failed_while_closing = failure && closed_;
+        bytes_ -= batch.bytes;
+        drained_.notify_all();
+        lock.unlock();
+        if (failure) {
+            log(engine_.options().logger, LogLevel::warning, "{}", failure->what());
+            batch.promise.reject(*failure);
+        } else {
+            batch.promise.resolve();
+        }
+        lock.lock();
+    }
+}
+
+}  // namespace rowcast

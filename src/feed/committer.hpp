@@ -1,0 +1,69 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "feed/session_pool.hpp"
+#include "rowcast/publish.hpp"
+
+namespace rowcast {
+
+/// Appends messages to a feed in groups, on a thread of its own: what arrives during one commit goes into the next.
+/// Thread-safe.
+class Committer {
+public:
+    struct Setup {
+        Feed feed;
+        SendBuffer buffer{};
+        /// The payloads are lists of JSON values, and neighbours are joined into one array. Such a feed is a hub's,
+        /// whose server installs it, so its absence is waited out.
+        bool joins_payloads = false;
+    };
+
+    Committer(const Engine& engine, SessionPool& pool, Setup setup);
+    Committer(const Committer&) = delete;
+    Committer& operator=(const Committer&) = delete;
+    ~Committer() { close(); }
+
+    /// While the buffer is full this blocks if `may_block`, and fails if the database is away.
+    Pending<> append(Message message, bool may_block = true);
+    /// Commits what is waiting, with one more try if the database is away. Later appends fail.
+    void close();
+
+private:
+    struct Batch {
+        Promise<> promise{};
+        Instant deadline{};
+        std::vector<Message> messages{};
+        std::size_t count = 0;
+        std::size_t bytes = 0;
+    };
+
+    void add(Batch& batch, Message message) const;
+    void work(const std::stop_token& stop);
+    std::optional<Error> commit(Batch& batch, const std::stop_token& stop);
+    void set_trouble(std::optional<Error> trouble);
+
+    const Engine& engine_;
+    SessionPool& pool_;
+    const Setup setup_;
+    Serial serial_;
+
+    std::mutex mutex_;
+    std::condition_variable_any arrived_;
+    std::condition_variable drained_;
+    std::deque<Batch> batches_;
+    /// Of these batches and the one being committed.
+    std::size_t bytes_ = 0;
+    /// Why the last attempt failed.
+    std::optional<Error> trouble_;
+    bool overflowing_ = false;
+    bool closed_ = false;
+    /// What continues after a commit runs there, and may append.
+    std::thread::id own_thread_;
+    std::jthread thread_;
+};
+
+}  // namespace rowcast

@@ -1,0 +1,71 @@
+#include "rowcast/detail/encode.hpp"
+
+#include <cmath>
+
+#include "base/bytes.hpp"
+#include "base/errors.hpp"
+#include "base/json.hpp"
+#include "base/number.hpp"
+#include "base/time.hpp"
+
+namespace rowcast::detail {
+namespace {
+
+template <class Real>
+void encode_real(Encoded& out, Real number) {
+    if (std::isfinite(number)) {
+        fmt::format_to(std::back_inserter(out.json), "{}", number);
+    } else if (std::isnan(number)) {
+        encode_text(out, "NaN");
+    } else {
+        encode_text(out, number > 0 ? "Infinity" : "-Infinity");
+    }
+}
+
+}  // namespace
+
+void encode_text(Encoded& out, std::string_view text) {
+    json::append_quoted(out.json, text);
+}
+
+void encode_bytes(Encoded& out, const Bytes& bytes) {
+    out.bytes.push_back(out.json.size());
+    append_base64_string(out.json, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+void encode_time(Encoded& out, Timestamp time) {
+    out.times.push_back(out.json.size());
+    encode_text(out, time_text(time));
+}
+
+void encode_date(Encoded& out, std::chrono::year_month_day date) {
+    encode_text(out, time_text(std::chrono::sys_days{date}).substr(0, 10));
+}
+
+void encode_duration(Encoded& out, std::chrono::microseconds length) {
+    const auto count = std::chrono::abs(length).count();
+    encode_text(out, fmt::format("PT{}{}.{:06}S", length.count() < 0 ? "-" : "", count / 1'000'000, count % 1'000'000));
+}
+
+void encode_number(Encoded& out, float number) {
+    encode_real(out, number);
+}
+
+void encode_number(Encoded& out, double number) {
+    encode_real(out, number);
+}
+
+void encode_number(Encoded& out, const Decimal& number) {
+    out.json += is_json_number(number.text()) ? number.text() : json::quote(number.text());
+}
+
+void encode_json(Encoded& out, std::string_view text) {
+    if (const auto problem = json::check(text)) {
+        fail(ErrorKind::input, "The text of a rowcast::Json {}.", *problem);
+    }
+    std::string compact;
+    json::minify(text, compact);
+    out.json += compact;
+}
+
+}  // namespace rowcast::detail
