@@ -10,6 +10,9 @@ int main(int count, char** arguments) try {
                                                                    {"snapshot", snapshot},
                                                                    {"latency", latency},
                                                                    {"idle", idle},
+                                                                   {"fan-out", hub_fan_out},
+                                                                   {"backplane", hub_backplane},
+                                                                   {"hub-variants", hub_variants},
                                                                    {"sqlite", sqlite},
                                                                    {"sqlserver", rowcast::bench::sqlserver}};
     const Words chosen{arguments + 1, arguments + count};

@@ -13,6 +13,9 @@ namespace rowcast::bench {
 
 using namespace testing;
 
+void hub_fan_out();
+void hub_backplane();
+void hub_variants();
 void writers();
 void drain();
 void latency();

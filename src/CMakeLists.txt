@@ -66,6 +66,8 @@ target_link_libraries(rowcast_all INTERFACE rowcast::watch)
 
 add_subdirectory(wire)
 
+add_subdirectory(hub)
+
 if(ROWCAST_BUILD_PROGRAM)
     add_subdirectory(cli)
 endif()

@@ -17,7 +17,7 @@ target_compile_definitions(rowcast_support PUBLIC
     ROWCAST_PROGRAM="$<TARGET_FILE:rowcast>" ROWCAST_SOURCE="${PROJECT_SOURCE_DIR}" ROWCAST_BUILD="${PROJECT_BINARY_DIR}")
 
 file(GLOB tests CONFIGURE_DEPENDS */*_test.cpp)
-add_executable(rowcast_tests ${tests} support/fixture.cpp)
+add_executable(rowcast_tests ${tests} support/fixture.cpp fuzz/targets.cpp)
 target_link_libraries(rowcast_tests PRIVATE rowcast_support rowcast_wire GTest::gmock GTest::gtest_main rapidcheck)
 target_compile_options(rowcast_tests PRIVATE -O0)
 add_dependencies(rowcast_tests rowcast examples)
@@ -30,3 +30,14 @@ foreach(shard RANGE ${last})
     set_tests_properties(shard_${shard} PROPERTIES TIMEOUT 900
         ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard};RC_PARAMS=seed=20270102")
 endforeach()
+
+add_executable(hub_server hub/server/main.cpp)
+target_link_libraries(hub_server PRIVATE rowcast::hub)
+target_compile_options(hub_server PRIVATE -O0)
+add_dependencies(rowcast_tests hub_server)
+
+# Only scripts/fuzz builds this, with Clang.
+add_executable(rowcast_fuzz EXCLUDE_FROM_ALL fuzz/entry.cpp fuzz/targets.cpp)
+target_include_directories(rowcast_fuzz PRIVATE .)
+target_link_libraries(rowcast_fuzz PRIVATE rowcast::hub rowcast_wire rowcast_internals)
+target_link_options(rowcast_fuzz PRIVATE -fsanitize=fuzzer)

@@ -13,6 +13,10 @@ namespace rowcast {
 
 using detail::Moment;
 
+inline Timestamp time_now() {
+    return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
+}
+
 /// Appends `2027-01-02T10:15:00.123456Z`.
 void append_time(std::string& out, Timestamp time);
 std::string time_text(Timestamp time);

@@ -74,6 +74,9 @@ EXISTS (SELECT 1 FROM {{all_feeds}} WHERE name = {{feed}} AND hub <> '')
 -- name: standing_memberships
 SELECT user_id, group_name, expires - {{now}} FROM {{feed.members}} WHERE expires > {{now}}
 
+-- name: find_membership
+SELECT expires FROM {{feed.members}} WHERE user_id = $1 AND group_name = $2 AND expires > {{now}}
+
 -- name: forget_memberships
 DELETE FROM {{feed.members}} WHERE user_id = $1 AND group_name = coalesce($2, group_name) OR expires < {{now}}
 

@@ -54,9 +54,9 @@ std::map<std::string, std::string> every_batch() {
 }  // namespace
 
 TEST(SqlServerBatches, AllParseWithScriptDom) {
-    const std::string checker = ROWCAST_BUILD "/scriptdom/check";
+    const std::string checker = ROWCAST_BUILD "/dotnet/scriptdom/Check.dll";
     if (!std::filesystem::exists(checker)) {
-        GTEST_SKIP() << "scripts/setup-scriptdom has not built the parser";
+        GTEST_SKIP() << "scripts/setup-dotnet has not built the parser";
     }
     const Scratch folder;
     for (auto [name, batch] : every_batch()) {
@@ -65,12 +65,13 @@ TEST(SqlServerBatches, AllParseWithScriptDom) {
         }
         write_file(folder / (name + ".sql"), batch);
     }
-    const Outcome outcome = run({checker, folder.path()});
+    const Outcome outcome = run({ROWCAST_SOURCE "/scripts/dotnet", checker, folder.path()});
     EXPECT_EQ(outcome.status, 0) << outcome.output << outcome.errors;
     EXPECT_GT(std::stoi(outcome.output.substr(outcome.output.rfind('\n', outcome.output.size() - 2) + 1)), 90);
 
     write_file(folder / "planted.sql", "EXEC (N'EXEC (N''SEND ON CONVERSATON @h;'');');");
-    EXPECT_THAT(run({checker, folder.path()}).output, HasSubstr("planted.sql (dynamic) (dynamic)"));
+    EXPECT_THAT(run({ROWCAST_SOURCE "/scripts/dotnet", checker, folder.path()}).output,
+                HasSubstr("planted.sql (dynamic) (dynamic)"));
 }
 
 TEST(SqlServerAddresses, AdoNetStringsBecomeOdbcOnes) {

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rowcast/hub.hpp"
+
+namespace rowcast {
+
+/// With any key or a hook, every hub that is not `anonymous` needs a user. A token must have an expiry.
+struct AuthOptions {
+    /// For HS256; at least 32 bytes.
+    std::string jwt_secret{};
+    /// For RS256 or ES256, as PEM text.
+    std::string public_key{};
+    /// Where such keys are published: an https address, or one on loopback.
+    std::string jwks_url{};
+    /// A token that names audiences must name this one, and with this set it must name some.
+    std::string audience{};
+    /// If set, a token's issuer must be this.
+    std::string issuer{};
+    /// Asked first, for each HTTP request of a hub, on a thread that may block. With nothing, tokens are checked.
+    std::function<std::optional<User>(const Request&)> hook{};
+};
+
+struct ServerLimits {
+    /// Open sockets. Further ones are closed at once.
+    std::size_t connections = 100'000;
+    /// For each hub, negotiations that no transport has followed yet. Further ones get status 503.
+    std::size_t negotiations = 10'000;
+    /// An HTTP request's body.
+    std::size_t body_bytes = 8 << 20;
+    /// The time for TLS and a whole first request. Later requests get four times as long, with the pause before them.
+    std::chrono::milliseconds request_time = std::chrono::seconds{30};
+    /// Methods that run, or block, at once.
+    std::size_t method_threads = 1024;
+};
+
+struct ServerOptions {
+    /// `HOST:PORT`. Port 0 takes a free one.
+    std::string listen = "127.0.0.1:5000";
+    /// PEM files: the certificate with its chain, and its key. With them, only TLS is spoken.
+    std::string certificate_file{};
+    std::string key_file{};
+    AuthOptions auth{};
+    /// The origins, such as `https://shop.example`, whose pages may use the hubs besides the server's own.
+    std::vector<std::string> origins{};
+    /// Turns the HTTP API on; at least 32 bytes.
+    std::string api_key{};
+    ServerLimits limits{};
+    /// For the sockets; 0 for one on each core.
+    unsigned threads = 0;
+    /// A hub logs to its Database's.
+    Logger logger{};
+};
+
+namespace server {
+class Core;
+}
+
+/// Serves hubs and files over HTTP. Set it up from one thread, before `start` or `run`.
+class Server {
+public:
+    /// Takes the port. Throws Error if it cannot, or an option is wrong.
+    explicit Server(ServerOptions options = {});
+    Server(const Server&) = delete;
+    Server& operator=(const Server&) = delete;
+    ~Server();
+
+    /// A hub at `/hubs/NAME`, with `db` as its backplane. Throws as Hub's constructor does. Until the database has been
+    /// reached for the first time, clients get status 503.
+    Hub& hub(std::string_view name, const Database& db, HubOptions options = {});
+
+    /// Serves a folder's files below `path`, to anybody; `index.html` stands for its folder. Hidden files are not
+    /// served.
+    void files(std::string_view path, const std::filesystem::path& folder);
+    /// Serves one text. Its type follows from the path's ending, and is HTML if there is none.
+    void page(std::string_view path, std::string content);
+
+    [[nodiscard]] int port() const;
+    /// Such as `http://127.0.0.1:5000`.
+    [[nodiscard]] std::string url() const;
+
+    /// Serves in the background.
+    void start();
+    /// Serves until SIGINT, SIGTERM or `stop`.
+    void run();
+    /// Closes the clients with reconnect allowed, waits for running methods, and commits their sends. Thread-safe, but
+    /// not from a method.
+    void stop();
+
+    /// For rowcast's own use.
+    [[nodiscard]] server::Core& core() const { return *core_; }
+
+private:
+    std::unique_ptr<server::Core> core_;
+};
+
+}  // namespace rowcast

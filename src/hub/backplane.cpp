@@ -1,0 +1,216 @@
+#include "hub/backplane.hpp"
+
+#include "base/errors.hpp"
+#include "base/log.hpp"
+#include "feed/declaration.hpp"
+
+namespace rowcast::hub {
+namespace {
+
+constexpr Duration retry_interval = 250ms;
+
+}  // namespace
+
+Backplane::Backplane(Database db, std::string name, const HubOptions& options, Receiver receiver)
+    : db_(std::move(db)), name_(std::move(name)), options_(options), receiver_(std::move(receiver)) {
+    // While the database is away the options alone choose the feeds. Order is per sender, so fewer shards do no harm.
+    std::vector<FeedPlan> plans = hub_feeds(name_, options.backplane);
+    try {
+        plans = declare({});
+        declared_ = true;
+    } catch (const Error& error) {
+        if (!error.retryable()) {
+            throw;
+        }
+        note_trouble(error);
+    }
+    first_feed_ = plans.front().feed;
+    for (const FeedPlan& plan : plans) {
+        committers_.push_back(std::make_unique<Committer>(db_.runtime().engine(), db_.runtime().pool(),
+                                                          Committer::Setup{plan.feed, options.buffer, true}));
+    }
+    leader_ = std::jthread{[this](const std::stop_token& stop) { lead(stop); }};
+}
+
+std::vector<FeedPlan> Backplane::declare(const std::stop_token& stop) {
+    Runtime& runtime = db_.runtime();
+    auto plans = hub_feeds(name_, as_installed(name_, options_.backplane, runtime.pool().with(read_catalog)));
+    for (const FeedPlan& plan : plans) {
+        runtime.installer(1min, stop).declare(plan);
+    }
+    return plans;
+}
+
+void Backplane::lead(const std::stop_token& stop) try {
+    std::vector<std::jthread> followers;
+    for (bool listens = false; !stop.stop_requested();) {
+        std::unique_lock lock{mutex_};
+        changed_.wait_for(lock, stop, retry_interval, [&] { return listens != wants_to_listen_; });
+        listens = wants_to_listen_;
+        lock.unlock();
+        try {
+            const bool starts = listens && followers.empty();
+            const auto plans = starts || !declared_ ? declare(stop) : std::vector<FeedPlan>{};
+            declared_ = true;
+            if (starts) {
+                lock.lock();
+                followed_shards_ = static_cast<int>(plans.size());
+                lock.unlock();
+                for (const FeedPlan& plan : plans) {
+                    followers.emplace_back([this, plan, stop] { follow(plan, stop); });
+                }
+            }
+        } catch (const Error& error) {
+            note_trouble(error);
+        }
+        if (listens) {
+            receiver_.tick(Clock::now());
+        }
+    }
+} catch (const Stopped&) {
+    return;
+}
+
+void Backplane::open(Reader& reader, const FeedPlan& plan, const std::stop_token& stop) {
+    Runtime& runtime = db_.runtime();
+    // Otherwise a feed that somebody has removed would come back as a plain one. Its options may have changed since.
+    runtime.installer(1min, stop)
+        .declare({.feed = plan.feed, .declared = true, .hub = plan.hub, .shards = plan.shards});
+    reader.open();
+    if (plan.shards > 0 && (!has_been_live() || reader.gap_ahead())) {
+        std::vector<Membership> memberships;
+        for (const Record& row : runtime.pool().with(
+                 [&](Session& session) { return session.run("standing_memberships", plan.feed).rows; })) {
+            memberships.push_back({row.text(0), row.text(1), Clock::now() + Milliseconds{row.number(2)}});
+        }
+        receiver_.memberships(memberships);
+    }
+}
+
+void Backplane::follow(const FeedPlan& plan, const std::stop_token& stop) {
+    Reader reader{db_.runtime(), {.feed = plan.feed, .max_backlog = options_.max_backlog}, stop};
+    bool live = false;
+    Instant lost_at = Clock::now();
+    try {
+        while (true) {
+            try {
+                if (reader.must_open()) {
+                    open(reader, plan, stop);
+                    if (!live && Clock::now() - lost_at >= hub_silence) {
+                        receiver_.gap("the database was away for so long that it dropped sends");
+                    }
+                    count_live(std::exchange(live, true) ? 0 : 1);
+                }
+                if (const auto entries = reader.next(); !entries.empty()) {
+                    pass_on(entries);
+                    reader.acknowledge(entries.back());
+                }
+            } catch (const Error& error) {
+                reader.leave_seat();
+                lost_at = live ? Clock::now() : lost_at;
+                count_live(std::exchange(live, false) ? -1 : 0);
+                note_trouble(error);
+                pause(error.retryable() ? retry_interval / 2 : retry_interval * 4, stop);
+            }
+        }
+    } catch (const Stopped&) {
+        try {
+            reader.close();
+        } catch (const Error& error) {
+            log(db_.runtime().logger(), LogLevel::debug, "Could not leave feed {}: {}", plan.feed.name(), error.what());
+        }
+    }
+}
+
+void Backplane::pass_on(std::span<const Entry> entries) {
+    std::vector<std::string_view> payloads;
+    for (const Entry& entry : entries) {
+        if (entry.op == Op::message) {
+            payloads.push_back(entry.after);
+        } else if (entry.op == Op::gap) {
+            receiver_.messages(std::exchange(payloads, {}));
+            receiver_.gap(entry.after);
+        }
+    }
+    receiver_.messages(payloads);
+}
+
+void Backplane::note_trouble(const Error& error) {
+    std::unique_lock lock{mutex_};
+    const bool is_news = !trouble_ || std::string_view{trouble_->what()} != error.what();
+    trouble_ = error;
+    changed_.notify_all();
+    lock.unlock();
+    if (is_news) {
+        log(db_.runtime().logger(), LogLevel::warning, "Hub '{}' waits for its database. {}", name_, error.what());
+    }
+}
+
+void Backplane::count_live(int change) {
+    std::unique_lock lock{mutex_};
+    live_shards_ += change;
+    if (live_shards_ == followed_shards_) {
+        has_been_live_ = true;
+        const bool is_back = std::exchange(trouble_, {}).has_value();
+        changed_.notify_all();
+        lock.unlock();
+        if (is_back) {
+            log(db_.runtime().logger(), LogLevel::info, "Hub '{}' has its database again.", name_);
+        }
+    }
+}
+
+std::optional<Error> Backplane::listen() {
+    std::unique_lock lock{mutex_};
+    wants_to_listen_ = true;
+    changed_.notify_all();
+    changed_.wait(lock, [this] { return has_been_live_ || trouble_ || stopped_; });
+    if (stopped_) {
+        return Error{ErrorKind::input, "The hub has stopped."};
+    }
+    return has_been_live_ ? std::nullopt : trouble_;
+}
+
+bool Backplane::is_live() {
+    const std::lock_guard lock{mutex_};
+    return live_shards_ == followed_shards_;
+}
+
+bool Backplane::has_been_live() {
+    const std::lock_guard lock{mutex_};
+    return has_been_live_;
+}
+
+Pending<> Backplane::append(std::size_t shard, std::string payload, bool may_block) {
+    return committers_.at(shard)->append({std::move(payload)}, may_block);
+}
+
+void Backplane::store_membership(std::string_view user, std::optional<std::string_view> group, Duration time) {
+    db_.runtime().pool().with([&](Session& session) {
+        Transaction transaction{session, true};
+        session.run("forget_memberships", first_feed_, {user, group});
+        if (time > 0s) {
+            session.run("add_membership", first_feed_, {user, group, time / 1ms});
+        }
+        transaction.commit();
+    });
+}
+
+bool Backplane::has_membership(std::string_view user, std::string_view group) const {
+    return db_.runtime().pool().with(
+        [&](Session& session) { return !session.run("find_membership", first_feed_, {user, group}).rows.empty(); });
+}
+
+void Backplane::stop() {
+    {
+        const std::lock_guard lock{mutex_};
+        if (std::exchange(stopped_, true)) {
+            return;
+        }
+        changed_.notify_all();
+    }
+    std::ranges::for_each(committers_, &Committer::close);
+    leader_ = {};
+}
+
+}  // namespace rowcast::hub

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <span>
+#include <thread>
+
+#include "feed/committer.hpp"
+#include "feed/reader.hpp"
+#include "hub/roster.hpp"
+#include "rowcast/hub_options.hpp"
+
+namespace rowcast::hub {
+
+/// A hub's feeds: appends to them, and follows them through outages. Thread-safe.
+class Backplane {
+public:
+    /// Each is called on the thread of some shard.
+    struct Receiver {
+        /// Takes the payloads of some entries.
+        std::function<void(std::span<const std::string_view>)> messages;
+        std::function<void(std::string_view reason)> gap;
+        std::function<void(const std::vector<Membership>&)> memberships;
+        std::function<void(Instant)> tick;
+    };
+
+    /// Declares the feeds. Throws Error if that is refused; if the database is away, it is left for later.
+    Backplane(Database db, std::string name, const HubOptions& options, Receiver receiver);
+    Backplane(const Backplane&) = delete;
+    Backplane& operator=(const Backplane&) = delete;
+    ~Backplane() { stop(); }
+
+    /// Starts to follow the feeds, unless it does. Waits for the first attempt, and returns why it is not live.
+    std::optional<Error> listen();
+    [[nodiscard]] bool is_live();
+    /// Whether it has ever been: a client that connects from then on misses nothing silently.
+    [[nodiscard]] bool has_been_live();
+
+    [[nodiscard]] std::size_t shards() const { return committers_.size(); }
+    /// `payload` is a route and its body, with a comma between them.
+    Pending<> append(std::size_t shard, std::string payload, bool may_block);
+    /// Forgets the user's place in the group, or in all; then records one for `time`, unless that is zero.
+    void store_membership(std::string_view user, std::optional<std::string_view> group, Duration time);
+    [[nodiscard]] bool has_membership(std::string_view user, std::string_view group) const;
+
+    void stop();
+
+private:
+    std::vector<FeedPlan> declare(const std::stop_token& stop);
+    void lead(const std::stop_token& stop);
+    void follow(const FeedPlan& plan, const std::stop_token& stop);
+    void open(Reader& reader, const FeedPlan& plan, const std::stop_token& stop);
+    void pass_on(std::span<const Entry> entries);
+    void note_trouble(const Error& error);
+    void count_live(int change);
+
+    const Database db_;
+    const std::string name_;
+    const HubOptions& options_;
+    const Receiver receiver_;
+    Feed first_feed_;
+    std::vector<std::unique_ptr<Committer>> committers_;
+    bool declared_ = false;
+
+    std::mutex mutex_;
+    std::condition_variable_any changed_;
+    bool wants_to_listen_ = false;
+    bool stopped_ = false;
+    int followed_shards_ = -1;
+    int live_shards_ = 0;
+    bool has_been_live_ = false;
+    std::optional<Error> trouble_;
+    std::jthread leader_;
+};
+
+}  // namespace rowcast::hub

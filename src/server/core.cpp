@@ -1,0 +1,228 @@
+#include "server/core.hpp"
+
+#include <ranges>
+
+#include "base/errors.hpp"
+#include "base/log.hpp"
+#include "hub/backplane.hpp"
+#include "server/http_api.hpp"
+
+namespace rowcast::server {
+namespace {
+
+constexpr Duration tick_interval = 250ms;
+constexpr Duration goodbye_patience = 3s;
+
+std::optional<Key> api_key_of(const ServerOptions& options) {
+    return options.api_key.empty() ? std::nullopt : std::optional{secret_key(options.api_key, "The API's key")};
+}
+
+ServerOptions within_bounds(ServerOptions options) {
+    const ServerLimits& limits = options.limits;
+    if (limits.connections == 0 || limits.negotiations == 0 || limits.body_bytes == 0 || limits.method_threads == 0 ||
+        limits.request_time < 1ms || limits.request_time > 24h || options.threads > 1024) {
+        fail(ErrorKind::input,
+             "A server's limits must be above 0, its request time at most a day, and its threads at most 1024.");
+    }
+    return options;
+}
+
+}  // namespace
+
+void check_options(const ServerOptions& options) {
+    check_listening(within_bounds(options));
+    const Authenticator authenticator{options.auth, options.logger};
+    const Origins origins{options};
+    api_key_of(options);
+}
+
+Core::Core(ServerOptions options)
+    : options_(within_bounds(std::move(options))),
+      authenticator_(options_.auth, options_.logger),
+      origins_(options_),
+      api_key_(api_key_of(options_)),
+      listener_(options_, [this](const auto& exchange) { accept(exchange); }),
+      method_workers_(std::make_shared<hub::Workers>(options_.limits.method_threads)),
+      request_workers_(std::make_shared<hub::Workers>(256)) {
+    add_route("/readyz", [this](const Question& /*question*/, auto /*rest*/) { return readiness(); });
+}
+
+hub::Core::Host Core::host() {
+    return {method_workers_, [this] { listener_.catch_up(); }};
+}
+
+std::vector<std::shared_ptr<hub::Core>> Core::hubs() const {
+    std::vector<std::shared_ptr<hub::Core>> cores;
+    cores.reserve(hubs_.size());
+    for (const auto& [name, mounted] : hubs_) {
+        cores.push_back(mounted.hub.core());
+    }
+    return cores;
+}
+
+void Core::check_not_started() const {
+    if (started_) {
+        fail(ErrorKind::input, "The server has started. Add hubs, live tables and files before that.");
+    }
+}
+
+Hub& Core::add_hub(std::string_view name, const std::function<std::shared_ptr<hub::Core>()>& make) {
+    check_not_started();
+    if (hubs_.contains(hub_name(name))) {
+        fail(ErrorKind::input, "The server has a hub '{}' already.", hub_name(name));
+    }
+    return hubs_.try_emplace(hub_name(name), make(), *this).first->second.hub;
+}
+
+void Core::add_route(std::string_view path, Route route) {
+    check_not_started();
+    std::vector<std::string> segments;
+    for (const auto segment : std::views::split(path, '/')) {
+        if (!segment.empty()) {
+            segments.emplace_back(segment.begin(), segment.end());
+        }
+    }
+    if (!routes_.try_emplace(segments, std::move(route)).second) {
+        fail(ErrorKind::input, "The server has something at {} already.", cite(path));
+    }
+}
+
+void Core::add_part(std::shared_ptr<Part> part) {
+    check_not_started();
+    parts_.push_back(std::move(part));
+}
+
+Core::Mounted* Core::find_hub(std::string_view name) {
+    const auto found = hubs_.find(lower(name));
+    return found == hubs_.end() ? nullptr : &found->second;
+}
+
+void Core::accept(const std::shared_ptr<Exchange>& exchange) {
+    // On the loop itself, so that no busy worker can make a healthy process look dead.
+    if (exchange->path == std::vector<std::string>{"healthz"}) {
+        exchange->respond({200, "ok\n"});
+    } else if (refusing_) {
+        exchange->respond({503, "The server is stopping."});
+    } else {
+        request_workers_->post([this, exchange] {
+            try {
+                dispatch(exchange);
+            } catch (...) {
+                const Error error = current_error();
+                log(options_.logger, LogLevel::warning, "A request failed: {}", printable(error.what()));
+                exchange->respond({error.retryable() ? 503 : 500, "The request failed. The server's log says why."});
+            }
+        });
+    }
+}
+
+void Core::dispatch(const std::shared_ptr<Exchange>& exchange) {
+    const auto& path = exchange->path;
+    const bool names_hub =
+        (path.size() == 2 || (path.size() == 3 && lower(path[2]) == "negotiate")) && lower(path[0]) == "hubs";
+    if (Mounted* mounted = names_hub ? find_hub(path[1]) : nullptr) {
+        if (auto response = origins_.screen(*exchange, listener_.is_on_loopback())) {
+            exchange->respond(std::move(*response));
+        } else {
+            mounted->endpoint.handle(exchange);
+        }
+    } else if (api_key_ && !path.empty() && lower(path[0]) == "api") {
+        serve_api(exchange, *api_key_, [this](std::string_view name) {
+            Mounted* found = find_hub(name);
+            return found != nullptr && found->hub.core()->backplane() != nullptr ? &found->hub : nullptr;
+        });
+    } else {
+        exchange->respond(route(*exchange));
+    }
+}
+
+Response Core::route(const Question& question) const {
+    // Of the paths that a request begins with, the longest sorts last.
+    for (const auto& [start, answer] : routes_ | std::views::reverse) {
+        if (std::ranges::mismatch(start, question.path).in1 == start.end()) {
+            return answer(question, std::span{question.path}.subspan(start.size()));
+        }
+    }
+    return {404, "There is no such page."};
+}
+
+Response Core::readiness() const {
+    std::string hindrances = stopping_ ? "The server is stopping.\n" : "";
+    for (const auto& hub : hubs()) {
+        if (hub->backplane() != nullptr && !hub->backplane()->is_live()) {
+            hindrances += "A hub waits for its database.\n";
+        }
+    }
+    for (const auto& part : parts_) {
+        if (const std::string hindrance = part->hindrance(); !hindrance.empty()) {
+            hindrances += hindrance + "\n";
+        }
+    }
+    return hindrances.empty() ? Response{200, "ok\n"} : Response{503, hindrances};
+}
+
+void Core::tick() {
+    for (auto& [name, mounted] : hubs_) {
+        mounted.endpoint.tick(Clock::now());
+    }
+}
+
+void Core::start() {
+    const std::lock_guard lock{mutex_};
+    if (stopping_ || started_.exchange(true)) {
+        return;
+    }
+    listener_.start();
+    ticker_ = std::jthread{[this](const std::stop_token& stop) {
+        try {
+            for (;; pause(tick_interval, stop)) {
+                tick();
+            }
+        } catch (const Stopped&) {
+            return;
+        }
+    }};
+}
+
+void Core::run() {
+    listener_.on_signal([this] {
+        const std::lock_guard lock{mutex_};
+        stopping_ = true;
+        asked_to_stop_.notify_all();
+    });
+    start();
+    std::unique_lock lock{mutex_};
+    asked_to_stop_.wait(lock, [this] { return stopping_.load(); });
+    lock.unlock();
+    stop();
+}
+
+void Core::stop() {
+    {
+        const std::lock_guard lock{mutex_};
+        stopping_ = true;
+        asked_to_stop_.notify_all();
+    }
+    std::call_once(stopped_, [this] {
+        ticker_ = {};
+        const auto endpoints = hubs_ | std::views::values |
+                               std::views::transform([](Mounted& each) -> HubEndpoint& { return each.endpoint; });
+        std::ranges::for_each(endpoints, &HubEndpoint::close);
+        // A polling client needs the port for its last poll.
+        for (const Instant end = Clock::now() + goodbye_patience;
+             Clock::now() < end && !std::ranges::all_of(endpoints, &HubEndpoint::is_empty); tick()) {
+            std::this_thread::sleep_for(20ms);
+        }
+        refusing_ = true;
+        listener_.stop_accepting();
+        std::ranges::for_each(endpoints, &HubEndpoint::abandon);
+        std::ranges::for_each(parts_, &Part::stop);
+        request_workers_->stop();
+        method_workers_->stop();
+        std::ranges::for_each(hubs(), &hub::Core::stop);
+        listener_.catch_up();
+        listener_.stop();
+    });
+}
+
+}  // namespace rowcast::server

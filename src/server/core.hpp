@@ -1,0 +1,89 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <thread>
+
+#include "server/http/listener.hpp"
+#include "server/hub_endpoint.hpp"
+#include "server/origins.hpp"
+
+namespace rowcast::server {
+
+/// Throws Error for options that a Server would refuse. It takes no port.
+void check_options(const ServerOptions& options);
+
+/// What stands behind a Server: its routes, threads and life cycle.
+class Core {
+public:
+    /// Something that a server runs besides its hubs.
+    class Part {
+    public:
+        virtual ~Part() = default;
+
+        /// Why it cannot serve now; empty if it can. Thread-safe.
+        [[nodiscard]] virtual std::string hindrance() const = 0;
+        /// Called once no client is left.
+        virtual void stop() = 0;
+    };
+
+    /// Answers a request whose path goes on with `rest`. It may block.
+    using Route = std::function<Response(const Question&, std::span<const std::string> rest)>;
+
+    explicit Core(ServerOptions options);
+
+    [[nodiscard]] const ServerOptions& options() const { return options_; }
+    [[nodiscard]] const Listener& listener() const { return listener_; }
+    [[nodiscard]] bool checks_users() const { return authenticator_.is_on(); }
+    [[nodiscard]] hub::Core::Host host();
+    [[nodiscard]] std::vector<std::shared_ptr<hub::Core>> hubs() const;
+
+    /// These throw Error once it has started, or if the name is taken.
+    Hub& add_hub(std::string_view name, const std::function<std::shared_ptr<hub::Core>()>& make);
+    /// The route with the longest path that fits a request gets it.
+    void add_route(std::string_view path, Route route);
+    void add_part(std::shared_ptr<Part> part);
+
+    void start();
+    void run();
+    void stop();
+
+private:
+    struct Mounted {
+        Mounted(std::shared_ptr<hub::Core> core, Core& server)
+            : hub(core), endpoint(std::move(core), server.authenticator_, server.options_.limits) {}
+
+        Hub hub;
+        HubEndpoint endpoint;
+    };
+
+    void check_not_started() const;
+    void accept(const std::shared_ptr<Exchange>& exchange);
+    void dispatch(const std::shared_ptr<Exchange>& exchange);
+    Response route(const Question& question) const;
+    Response readiness() const;
+    Mounted* find_hub(std::string_view name);
+    void tick();
+
+    const ServerOptions options_;
+    Authenticator authenticator_;
+    const Origins origins_;
+    const std::optional<Key> api_key_;
+    Listener listener_;
+    const std::shared_ptr<hub::Workers> method_workers_;
+    /// Apart from the methods', so that methods that block keep no request waiting.
+    const std::shared_ptr<hub::Workers> request_workers_;
+    std::map<std::string, Mounted> hubs_;
+    std::map<std::vector<std::string>, Route> routes_;
+    std::vector<std::shared_ptr<Part>> parts_;
+
+    std::mutex mutex_;
+    std::condition_variable asked_to_stop_;
+    std::atomic<bool> started_ = false;
+    std::atomic<bool> stopping_ = false;
+    std::atomic<bool> refusing_ = false;
+    std::once_flag stopped_;
+    std::jthread ticker_;
+};
+
+}  // namespace rowcast::server

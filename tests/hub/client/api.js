@@ -1,0 +1,72 @@
+import assert from "node:assert/strict";
+
+import { ask, connect, main, pairings, secret, token, until, urls } from "./harness.js";
+
+const apiKey = secret.toUpperCase();
+
+async function call(method, path, body, bearer) {
+  const url = `${urls[0]}/api${path}`;
+  const headers = { Authorization: `Bearer ${bearer ?? token({ aud: url.split("?")[0] }, apiKey)}` };
+  return (await fetch(url, { method, headers, body: typeof body === "object" ? JSON.stringify(body) : body })).status;
+}
+
+const as = (sub, url = urls[1]) => connect(url, pairings[0], { bearer: token({ nameid: sub }) });
+
+/** Sends through a route, and says which of the clients got it. */
+async function reached(clients, path, prefix = "/hubs/test") {
+  assert.equal(await call("POST", prefix + path, { Target: "message", Arguments: [path] }), 202);
+  assert.equal(await call("POST", "/hubs/test/:send", { target: "message", arguments: ["end"] }), 202);
+  await until(() => clients.every((client) => client.got.message.at(-1) === "end"));
+  return clients.flatMap((client, index) => (client.got.message.splice(0).includes(path) ? [index] : []));
+}
+
+await main({
+  async routes() {
+    const clients = [await as("ann"), await as("a/b c"), await as("ann", urls[0])];
+    const [ann, other] = clients.map((client) => client.connectionId);
+    assert.deepEqual(await reached(clients, `/:send?api-version=2022-06-01&excluded=${ann}&excluded=${other}`), [2]);
+    assert.deepEqual(await reached(clients, "/users/ann/:send"), [0, 2]);
+    assert.deepEqual(await reached(clients, "/users/a%2Fb%20c", "/v1/hubs/TEST"), [1]);
+    assert.deepEqual(await reached(clients, "", "/v1/hubs/test"), [0, 1, 2]);
+    assert.deepEqual(await reached(clients, `/connections/${other}/:send`), [1]);
+
+    assert.equal(await call("PUT", `/hubs/test/groups/g/connections/${other}`), 200);
+    assert.equal(await call("PUT", "/hubs/test/groups/g/connections/unknown"), 404);
+    assert.equal(await call("PUT", "/hubs/test/users/ann/groups/g"), 200);
+    assert.equal(await call("PUT", "/v1/hubs/test/groups/now/users/ann?ttl=0"), 202);
+    assert.deepEqual(await reached(clients, `/groups/g/:send?excluded=${ann}`), [1, 2]);
+    clients.push(await as("ann"), await as("ann", await ask("start", JSON.stringify(`secret=${secret}`))));
+    assert.deepEqual(await reached(clients, "/groups/g", "/v1/hubs/test"), [0, 1, 2, 3, 4]);
+    assert.deepEqual(await reached(clients, "/groups/now/:send"), [0, 2]);
+    assert.equal(await call("HEAD", "/hubs/test/users/ann/groups/g"), 200);
+
+    assert.equal(await call("DELETE", "/hubs/test/users/ann/groups/g"), 204);
+    assert.equal(await call("HEAD", "/hubs/test/users/ann/groups/g"), 404);
+    clients.push(await as("ann"));
+    assert.deepEqual(await reached(clients, "/groups/g/:send"), [1]);
+    assert.equal(await call("DELETE", `/hubs/test/connections/${other}/groups`), 200);
+    assert.equal(await call("DELETE", "/hubs/test/users/ann/groups"), 204);
+    assert.deepEqual([await reached(clients, "/groups/g/:send"), await reached(clients, "/groups/now/:send")], [[], []]);
+    assert.equal(await call("DELETE", `/hubs/test/connections/${other}?reason=bye`), 200);
+    assert.match(await clients[1].closed, /bye/);
+  },
+
+  async refusals() {
+    const send = "/hubs/test/:send";
+    const body = { target: "message" };
+    const aud = `${urls[0]}/api${send}`;
+    for (const bearer of ["", token({ aud }), token({}, apiKey), token({ aud: `${aud}x` }, apiKey), token({ aud, exp: 1 }, apiKey)]) {
+      assert.equal(await call("POST", send, body, bearer), 401);
+    }
+    for (const wrong of ["{", "[]", { target: 1 }, { target: "" }, { target: "a", arguments: {} }]) {
+      assert.equal(await call("POST", send, wrong), 400);
+    }
+    assert.equal(await call("POST", send, { target: "a", arguments: ["x".repeat(1 << 20)] }), 413);
+    for (const path of ["/hubs/absent/:send", "/hubs/test", "/hubs/test/users/:send", "/v1/hubs/test/users", "/hubs/test/things/a/:send"]) {
+      assert.equal(await call("POST", path, body), 404, path);
+    }
+    assert.equal(await call("PUT", "/hubs/test/users/ann/groups/g?ttl=soon"), 400);
+    assert.equal(await call("HEAD", "/health", undefined, ""), 200);
+    assert.equal((await fetch(`${urls[1]}/api/health`)).status, 404);
+  },
+});
