@@ -88,8 +88,13 @@ std::string ddl(const Database& db, const DdlOptions& options);
 /// One script for all of `parts`. They must agree on `drop`.
 std::string ddl(const Database& db, std::span<const DdlOptions> parts);
 
-/// Removes a named reader from every feed, with its dead letters and whatever only it needed. Refuses one that runs.
-void drop_reader(const Database& db, std::string_view name);
+/// Removes a named reader from every feed or just one, with its dead letters and whatever only it needed. Refuses one
+/// that runs.
+void drop_reader(const Database& db, std::string_view name, std::string_view feed = {});
+
+/// Makes a named reader deliver the entries after a position again, if they are still kept. Refuses one that runs.
+/// `feed` is needed if it reads several.
+void rewind_reader(const Database& db, std::string_view name, std::int64_t after, std::string_view feed = {});
 
 /// Removes all of rowcast's objects, with every entry that is undelivered.
 void uninstall(const Database& db);

@@ -36,7 +36,8 @@ Catalog read_feeds(Session& session, const Param& only) {
                                             .lease_left = Milliseconds{row.number(4)},
                                             .progress = {{row.number(5), row.number(6)}, row.text(7), row.text(10)},
                                             .wants = read_wants(row.text(8)),
-                                            .host = row.text(9)});
+                                            .host = row.text(9),
+                                            .definition = read_definition(row.text(8))});
         }
     }
     return feeds;

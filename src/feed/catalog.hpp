@@ -32,6 +32,8 @@ struct ReaderRecord {
     Progress progress;
     Wants wants;
     std::string host;
+    /// As in ReaderOptions.
+    std::string definition{};
 
     [[nodiscard]] bool abandoned() const { return !named && lease_left < 0ms; }
 };

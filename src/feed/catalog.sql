@@ -111,6 +111,20 @@ WHERE feed = {{feed}} AND holder = $5 AND place <= $1 AND {{stamp_at}} = $2
 -- name: move_reader
 UPDATE {{rowcast.readers}} SET place = $1, stamp = $2, note = $3, gap = $4 WHERE feed = {{feed}} AND holder = $5
 
+-- Reader $2, if nobody works under its name; $3 says that the caller has the name's lock.
+-- name: vacant_reader
+feed = {{feed}} AND name = $2 AND named = 1 AND (holder IS NULL OR expires < {{now}} OR $3 = 1)
+
+-- name: rename_reader
+UPDATE {{rowcast.readers}} SET name = $1, holder = NULL WHERE {{vacant_reader}}
+
+-- name: rename_dead_letters
+UPDATE {{rowcast.dead_letters}} SET reader = $1 WHERE feed = {{feed}} AND reader = $2
+
+-- name: rewind_reader
+UPDATE {{rowcast.readers}} SET place = $1, stamp = {{stamp_at}}, holder = NULL
+WHERE {{vacant_reader}} AND {{stamp_at}} IS NOT NULL
+
 -- name: release_reader
 UPDATE {{rowcast.readers}} SET holder = NULL, expires = {{now}} WHERE feed = {{feed}} AND holder = $1
 

@@ -95,7 +95,7 @@ bool claim(Session& session, const Application& application) {
                         application.holder,
                         host_label(),
                         application.lease.count(),
-                        write_wants(application.wants),
+                        write_wants(application.wants, application.definition),
                         application.max_backlog,
                         application.has_name_lock};
     return session.run("claim_reader", application.feed, params).changed > 0;

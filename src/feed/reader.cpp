@@ -4,6 +4,7 @@
 #include "base/errors.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "feed/naming.hpp"
 
 namespace rowcast {
 namespace {
@@ -38,7 +39,8 @@ Reader::Reader(Runtime& runtime, ReaderOptions options, std::stop_token stop)
                     .holder = holder,
                     .wants = options_.wants,
                     .lease = named ? named_lease : options_.watchdog,
-                    .max_backlog = options_.max_backlog};
+                    .max_backlog = options_.max_backlog,
+                    .definition = options_.definition};
 }
 
 Reader::~Reader() {
@@ -65,6 +67,35 @@ void Reader::leave_seat() {
     unacknowledged_ = {};
 }
 
+bool Reader::take_former_name() {
+    if (options_.renamed_from.empty() || former_name_settled_) {
+        return true;
+    }
+    const Adoption adoption = adopt_name(runtime_, options_.feed, options_.renamed_from, application_.name);
+    if (adoption == Adoption::no_such_name) {
+        warnings_.push_back(fmt::format("Feed {} has no reader '{}' to rename, so '{}' starts as a new one.",
+                                        options_.feed.name(), options_.renamed_from, application_.name));
+    }
+    former_name_settled_ = adoption != Adoption::still_in_use;
+    return former_name_settled_;
+}
+
+void Reader::check_holders_definition() {
+    if (options_.definition.empty() || Clock::now() < next_definition_check_) {
+        return;
+    }
+    next_definition_check_ = Clock::now() + 10s;
+    const auto record = runtime_.pool().with([&](Session& session) { return read_feed(session, options_.feed); });
+    const ReaderRecord* holder = record ? record->reader(application_.name) : nullptr;
+    if (holder != nullptr && !holder->holder.empty() && holder->definition != options_.definition &&
+        std::exchange(rival_definition_, holder->definition) != holder->definition) {
+        warnings_.push_back(
+            fmt::format("The name '{}' has two definitions: {} works under it with other tables, options or "
+                        "destination. Make them the same, or give each a name of its own.",
+                        application_.name, holder->host));
+    }
+}
+
 bool Reader::open() {
     leave_seat();
     const Engine& engine = runtime_.engine();
@@ -73,8 +104,12 @@ bool Reader::open() {
         name_lock_ = engine.lock_name(feed, application_.name);
         application_.has_name_lock = name_lock_ != nullptr;
         if (!name_lock_) {
+            check_holders_definition();
             return false;
         }
+    }
+    if (!take_former_name()) {
+        return false;
     }
     runtime_.sweep_once(stop_);
 
@@ -85,7 +120,15 @@ bool Reader::open() {
         progress_.reset();
         gaps_.clear();
         application_.first = false;
+        check_holders_definition();
         return false;
+    }
+    if (const auto& previous = admission->previous;
+        previous && !options_.definition.empty() && previous->definition != options_.definition) {
+        warnings_.push_back(
+            fmt::format("The name '{}' was last used, by {}, with other tables, options or destination. This "
+                        "definition goes on from that one's cursor.",
+                        application_.name, previous->host));
     }
     const auto gaps_before = gaps_;
     const auto problems_before = problems_;

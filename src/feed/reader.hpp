@@ -23,6 +23,10 @@ struct ReaderOptions {
     bool from_oldest = false;
     /// How long `open` waits for the application's transactions.
     Duration patience = 60s;
+    /// A name whose record becomes this reader's, if it has none.
+    std::string renamed_from{};
+    /// Stands for what the reader does with its entries, so that two uses of one name are noticed. May be empty.
+    std::string definition{};
 };
 
 /// One reader of one feed: its record, its cursor, and the gaps that it must be told of. Used by one thread. When a
@@ -45,6 +49,8 @@ public:
     [[nodiscard]] const std::map<std::string, Table>& tables() const { return tables_; }
     /// What the last `open` found and could not mend.
     [[nodiscard]] const std::vector<Problem>& problems() const { return problems_; }
+    /// What `open` has found wrong with the name since the last call.
+    std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
 
     /// Blocks for the entries after those acknowledged; they stay valid until the next call of `next` or `open`.
     /// Returns none if `must_open()`.
@@ -72,6 +78,8 @@ private:
     };
 
     void set_listening(bool listening);
+    bool take_former_name();
+    void check_holders_definition();
     void take_seat(Session& session, const Admission& admission, Instant admitted_at);
     Progress find_start(Session& session, const std::optional<ReaderRecord>& record, Cursor head);
     Progress find_continuation(Session& session, const std::optional<ReaderRecord>& record, Cursor head);
@@ -92,6 +100,11 @@ private:
     /// The progress while there is no seat.
     std::optional<Progress> progress_;
     std::vector<Problem> problems_;
+    std::vector<std::string> warnings_;
+    bool former_name_settled_ = false;
+    /// The other definition that has been warned of, and when to look again while standing by.
+    std::optional<std::string> rival_definition_;
+    Instant next_definition_check_;
     std::map<std::string, Table> tables_;
     FeedOptions feed_options_;
     std::deque<Gap> gaps_;

@@ -104,8 +104,11 @@ std::optional<std::string_view> Shape::unknown_partition(const Table& table) con
     return std::nullopt;
 }
 
-std::string write_wants(const Wants& wants) {
+std::string write_wants(const Wants& wants, std::string_view definition) {
     json::Object object;
+    if (!definition.empty()) {
+        object.text("", definition);
+    }
     for (const auto& [table, columns] : wants) {
         object.raw(table, columns ? json::write_list(*columns) : "null");
     }
@@ -115,9 +118,15 @@ std::string write_wants(const Wants& wants) {
 Wants read_wants(std::string_view text) {
     Wants wants;
     for (const auto& field : members(text)) {
-        wants[json::unescape(field.name)] = json::read_list(field.value);
+        if (!field.name.empty()) {
+            wants[json::unescape(field.name)] = json::read_list(field.value);
+        }
     }
     return wants;
+}
+
+std::string read_definition(std::string_view text) {
+    return json::unquote(json::find(members(text), ""));
 }
 
 void widen(Wants& wants, const Wants& more) {

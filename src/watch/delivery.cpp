@@ -45,7 +45,7 @@ bool Delivery::select(const Entry& entry, RawChange& change) {
         change.message_key = entry.key;
         change.headers = entry.before;
         change.body = entry.after;
-        return takes_all;
+        return takes_all || parts_.with_messages;
     }
     const auto found = selectors_.find(entry.source);
     if (is_reset(entry.op)) {
@@ -70,11 +70,11 @@ Delivery::Batch Delivery::stage(std::span<const Entry> entries, std::size_t star
                                                    entry.source, shorten(selector_->last_key(), 200), problem)};
     };
     try {
-        for (; batch.end < entries.size() && batch.staged < capacity && !batch.reset; ++batch.end) {
+        for (; batch.end < entries.size() && batch.staged.size() < capacity && !batch.reset; ++batch.end) {
             if (!select(entries[batch.end], change)) {
                 continue;
             }
-            if (is_reset(change.op) && batch.staged > 0) {
+            if (is_reset(change.op) && !batch.staged.empty()) {
                 break;
             }
             if ((!is_reset(change.op) || receiver.takes_all_entries()) && !receiver.stage(change)) {
@@ -84,8 +84,7 @@ Delivery::Batch Delivery::stage(std::span<const Entry> entries, std::size_t star
             if (is_reset(change.op)) {
                 batch.reset = to_reset(change);
             }
-            ++batch.staged;
-            batch.last_staged = batch.end;
+            batch.staged.push_back(batch.end);
         }
     } catch (const detail::BadField& bad) {
         batch.refusal = refusal(fmt::format("column '{}': {}", selector_->column_of(bad.index), bad.reason));
@@ -103,6 +102,30 @@ void Delivery::flush(const Batch& batch) {
         parts_.caller.call([&] { options.on_reset(*batch.reset); }, parts_.stop);
     } else {
         parts_.report({ErrorKind::gap, fmt::format("Changes may have been missed: {}.", batch.reset->reason)});
+    }
+}
+
+std::optional<Delivery::Setback> Delivery::try_flush(const Batch& batch,
+                                                     const std::function<void(std::size_t)>& finish_before) {
+    const auto finish_taken = [&] {
+        const std::size_t taken = parts_.receiver.taken();
+        if (taken > 0) {
+            finish_before(batch.staged.at(taken));
+        }
+        return taken;
+    };
+    try {
+        if (!batch.staged.empty()) {
+            flush(batch);
+        }
+        return std::nullopt;
+    } catch (const Stopped&) {
+        finish_taken();
+        throw;
+    } catch (const Refused& refused) {
+        return Setback{finish_taken(), true, refused.what()};
+    } catch (...) {
+        return Setback{finish_taken(), false, current_error().what()};
     }
 }
 
@@ -135,7 +158,15 @@ bool Delivery::set_aside(const Entry& entry, const Error& error) {
 void Delivery::deliver(std::span<const Entry> entries, const Done& done) {
     // After a batch is refused its changes go singly, to find the one at fault.
     std::size_t singly_until = 0;
-    for (std::size_t start = 0; start < entries.size() && !parts_.reader.must_open();) {
+    std::size_t start = 0;
+    const auto finish_before = [&](std::size_t end, bool was_reset) {
+        if (end > start) {
+            backoff_.reset();
+            start = end;
+            done(end - 1, was_reset);
+        }
+    };
+    while (start < entries.size() && !parts_.reader.must_open()) {
         if (parts_.stop.stop_requested()) {
             throw Stopped{};
         }
@@ -145,32 +176,23 @@ void Delivery::deliver(std::span<const Entry> entries, const Done& done) {
         }
         retry_at_ = {};
         Batch batch = stage(entries, start, start < singly_until ? 1 : parts_.receiver.capacity());
-        try {
-            if (batch.staged > 0) {
-                flush(batch);
+        if (const auto setback = try_flush(batch, [&](std::size_t end) { finish_before(end, false); })) {
+            const std::size_t place = batch.staged[setback->taken];
+            const std::string_view noun = parts_.receiver.noun();
+            if (!setback->refused) {
+                report_and_wait({ErrorKind::handler, fmt::format("The {} failed on {}, and will get it again: {}", noun,
+                                                                 describe(entries[place]), setback->reason)});
+                continue;
             }
-        } catch (const Stopped&) {
-            throw;
-        } catch (const Refused& refused) {
-            if (batch.staged > 1) {
+            if (place != batch.staged.back()) {
                 singly_until = batch.end;
                 continue;
             }
-            batch = {
-                .end = batch.last_staged,
-                .refusal = Error{ErrorKind::value, fmt::format("The handler refused {}: {}.",
-                                                               describe(entries[batch.last_staged]), refused.what())}};
-        } catch (...) {
-            report_and_wait(
-                {ErrorKind::handler, fmt::format("The handler failed on {}, and will get it again: {}",
-                                                 describe(entries[batch.last_staged]), current_error().what())});
-            continue;
+            batch = {.end = place,
+                     .refusal = Error{ErrorKind::value, fmt::format("The {} refused {}: {}.", noun,
+                                                                    describe(entries[place]), setback->reason)}};
         }
-        if (batch.end > start) {
-            backoff_.reset();
-            done(batch.end - 1, batch.reset.has_value());
-        }
-        start = batch.end;
+        finish_before(batch.end, batch.reset.has_value());
         if (batch.receiver_is_done) {
             throw Stopped{};
         }
@@ -178,7 +200,8 @@ void Delivery::deliver(std::span<const Entry> entries, const Done& done) {
             return;
         }
         if (batch.refusal && set_aside(entries[start], *batch.refusal)) {
-            done(start++, false);
+            finish_before(start + 1, false);
+            singly_until = 0;
         }
     }
 }

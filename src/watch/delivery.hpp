@@ -19,6 +19,8 @@ public:
         detail::Receiver& receiver;
         Caller& caller;
         const WatchOptions& options;
+        /// Deliver the feed's messages even if tables are chosen.
+        bool with_messages;
         std::function<void(const Error&)> report;
         std::stop_token stop;
     };
@@ -39,17 +41,25 @@ private:
     /// The entries from `start` up to `end` are dealt with once the staged changes are flushed.
     struct Batch {
         std::size_t end = 0;
-        std::size_t staged = 0;
-        std::size_t last_staged = 0;
+        /// The places of the entries whose changes are staged.
+        std::vector<std::size_t> staged{};
         std::optional<Reset> reset{};
         /// Why the entry at `end` cannot be staged.
         std::optional<Error> refusal{};
         bool receiver_is_done = false;
     };
 
+    /// Why a flush did not deliver all, and how many of the staged changes it did.
+    struct Setback {
+        std::size_t taken;
+        bool refused;
+        std::string reason;
+    };
+
     Batch stage(std::span<const Entry> entries, std::size_t start, std::size_t capacity);
     bool select(const Entry& entry, detail::RawChange& change);
     void flush(const Batch& batch);
+    std::optional<Setback> try_flush(const Batch& batch, const std::function<void(std::size_t)>& finish_before);
     bool set_aside(const Entry& entry, const Error& error);
     void report_and_wait(const Error& error);
 

@@ -3,9 +3,8 @@
 #include "watch/watch_run.hpp"
 
 namespace rowcast {
-namespace {
 
-void check_options(const WatchOptions& options) {
+void check_watch_options(const WatchOptions& options) {
     const auto demand = [](bool holds, const char* otherwise) {
         if (!holds) {
             throw Error{ErrorKind::input, otherwise};
@@ -26,17 +25,17 @@ void check_options(const WatchOptions& options) {
            "Only a named reader can have a backlog cap or dead letters. Give it a name.");
 }
 
-}  // namespace
-
 WatchPlan::WatchPlan(Runtime& runtime, const WatchRequest& request) {
     const WatchOptions& options = request.options;
-    check_options(options);
+    check_watch_options(options);
     reader = {.name = options.name.empty() ? "" : reader_name(options.name),
               .watchdog = options.watchdog,
               .max_backlog = options.max_backlog,
               .after = request.after,
-              .from_oldest = request.tables.empty() && !options.name.empty(),
-              .patience = options.start_timeout};
+              .from_oldest = request.from_oldest.value_or(request.tables.empty() && !options.name.empty()),
+              .patience = options.start_timeout,
+              .renamed_from = request.renamed_from,
+              .definition = request.definition};
     runtime.pool().with([&](Session& session) {
         for (const std::string& name : request.tables) {
             Choice choice{require_table(session, name), options, request.type};

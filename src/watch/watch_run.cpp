@@ -9,15 +9,15 @@ WatchRun::WatchRun(Parts parts)
     : parts_(std::move(parts)),
       plan_(parts_.runtime, parts_.request),
       reader_(parts_.runtime, plan_.reader, parts_.stop),
-      delivery_({parts_.runtime, reader_, parts_.receiver, parts_.caller, parts_.request.options, parts_.report,
-                 parts_.stop}),
+      delivery_({parts_.runtime, reader_, parts_.receiver, parts_.caller, parts_.request.options,
+                 parts_.request.with_messages, parts_.report, parts_.stop}),
       snapshot_(parts_.runtime, reader_, delivery_, parts_.request.options) {
     delivery_.choose(plan_.choices);
 }
 
 void WatchRun::run() {
     try {
-        parts_.set_status(reader_.open() ? Status::live : Status::standby);
+        open();
         follow();
     } catch (const Stopped&) {
         close();
@@ -25,6 +25,16 @@ void WatchRun::run() {
         close();
         throw;
     }
+}
+
+bool WatchRun::open() {
+    reader_.leave_seat();
+    const bool is_open = (!parts_.request.may_work || parts_.request.may_work()) && reader_.open();
+    for (const std::string& warning : reader_.take_warnings()) {
+        parts_.report({ErrorKind::input, warning});
+    }
+    parts_.set_status(is_open ? Status::live : Status::standby);
+    return is_open;
 }
 
 void WatchRun::close() {
@@ -54,9 +64,7 @@ void WatchRun::follow() {
         try {
             if (reader_.must_open()) {
                 reviewed = false;
-                const bool is_open = reader_.open();
-                parts_.set_status(is_open ? Status::live : Status::standby);
-                pause(is_open ? 0ms : 250ms, parts_.stop);
+                pause(open() ? 0ms : 250ms, parts_.stop);
             } else if (!std::exchange(reviewed, true)) {
                 review_tables();
                 retry_dead_letters();

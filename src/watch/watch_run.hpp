@@ -15,7 +15,19 @@ struct WatchRequest {
     WatchOptions options{};
     /// A tail's start.
     std::optional<std::int64_t> after{};
+    /// Whether a new reader begins at the oldest entry that is kept. By default only a named tail does.
+    std::optional<bool> from_oldest{};
+    /// Deliver the feed's messages along with the tables' changes.
+    bool with_messages = false;
+    /// As in ReaderOptions.
+    std::string renamed_from{};
+    std::string definition{};
+    /// While this says no, the watch stands by without asking for its name.
+    std::function<bool()> may_work{};
 };
+
+/// Throws Error for options that no table could make right.
+void check_watch_options(const WatchOptions& options);
 
 /// A request, checked against the database.
 struct WatchPlan {

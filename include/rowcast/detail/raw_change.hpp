@@ -65,6 +65,10 @@ public:
     [[nodiscard]] virtual std::size_t capacity() const = 0;
     /// Whether gaps, truncates and messages are staged too.
     [[nodiscard]] virtual bool takes_all_entries() const { return false; }
+    /// After `flush` has thrown: how many of the staged changes, from the first, were dealt with all the same.
+    [[nodiscard]] virtual std::size_t taken() const { return 0; }
+    /// What errors call it.
+    [[nodiscard]] virtual std::string_view noun() const { return "handler"; }
 };
 
 /// Appends the row as a JSON object, or `null`.
