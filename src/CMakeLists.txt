@@ -65,6 +65,7 @@ add_library(rowcast::rowcast ALIAS rowcast_all)
 target_link_libraries(rowcast_all INTERFACE rowcast::watch)
 
 add_subdirectory(wire)
+add_subdirectory(relay)
 
 add_subdirectory(hub)
 

@@ -2,6 +2,10 @@ if(NOT (ROWCAST_WITH_POSTGRES AND ROWCAST_WITH_SQLSERVER AND ROWCAST_WITH_SQLITE
     message(FATAL_ERROR "The tests need the program and all of the engines.")
 endif()
 
+if(NOT (ROWCAST_WITH_KAFKA AND ROWCAST_WITH_RABBITMQ AND ROWCAST_WITH_NATS AND ROWCAST_WITH_REDIS AND ROWCAST_WITH_WEBHOOK))
+    message(FATAL_ERROR "The tests need all of the sinks.")
+endif()
+
 find_package(GTest CONFIG REQUIRED)
 find_package(PostgreSQL REQUIRED)
 find_package(SQLite3 REQUIRED)
@@ -13,6 +17,8 @@ list(FILTER support EXCLUDE REGEX fixture.cpp)
 add_library(rowcast_support STATIC ${support})
 target_include_directories(rowcast_support PUBLIC .)
 target_link_libraries(rowcast_support PUBLIC rowcast::rowcast rowcast_internals PostgreSQL::PostgreSQL SQLite::SQLite3)
+target_link_libraries(rowcast_support PUBLIC
+    PkgConfig::rowcast_kafka PkgConfig::rowcast_rabbitmq PkgConfig::rowcast_nats PkgConfig::rowcast_redis)
 target_compile_definitions(rowcast_support PUBLIC
     ROWCAST_PROGRAM="$<TARGET_FILE:rowcast>" ROWCAST_SOURCE="${PROJECT_SOURCE_DIR}" ROWCAST_BUILD="${PROJECT_BINARY_DIR}")
 

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "support/brokers.hpp"
+#include "support/fixture.hpp"
+
+namespace rowcast::testing {
+
+using ::testing::Pair;
+using ::testing::SizeIs;
+
+inline Received copy_of(const SinkRecord& record) {
+    Received copy{.topic = std::string{record.topic}, .body = std::string{record.body}};
+    if (record.key) {
+        copy.key = *record.key;
+    }
+    for (const auto& [name, value] : record.headers) {
+        copy.headers.emplace(name, value);
+    }
+    return copy;
+}
+
+/// Takes all that it is sent, after `inspect` has had its say on each record.
+class MemorySink final : public Sink {
+public:
+    void send(std::span<SinkRecord> records, const std::stop_token& /*stop*/) override {
+        for (SinkRecord& record : records) {
+            if (inspect) {
+                inspect(record);
+            }
+            received.put(copy_of(record));
+            record.delivered = true;
+        }
+    }
+
+    std::function<void(const SinkRecord&)> inspect;
+    Inbox<Received> received;
+};
+
+inline Words bodies(const std::vector<Received>& messages) {
+    Words found;
+    std::ranges::transform(messages, std::back_inserter(found), &Received::body);
+    return found;
+}
+
+/// Commits messages to the feed `events` in one go, so that a relay finds them in one batch.
+inline void publish_all(const Database& db, const Words& payloads, const Envelope& envelope = {.key = "k"}) {
+    declare_feed(db, "events");
+    Publisher publisher{db, "events"};
+    for (const std::string& payload : payloads) {
+        (void)publisher.publish(Json{payload}, envelope);
+    }
+}
+
+/// Skips the errors up to one that holds `text`.
+inline Error await_error(Inbox<Error>& errors, std::string_view text) {
+    std::string skipped;
+    for (const Instant deadline = Clock::now() + Process::patience; Clock::now() < deadline;) {
+        Error error = errors.next();
+        if (std::string_view{error.what()}.find(text) != std::string_view::npos) {
+            return error;
+        }
+        skipped = error.what();
+    }
+    throw std::runtime_error(fmt::format("no error held '{}'; the last was: {}", text, skipped));
+}
+
+}  // namespace rowcast::testing
