@@ -33,6 +33,10 @@ struct PublishArguments {
 };
 
 int publish(const Database& db, const PublishArguments& arguments);
+int serve(const std::string& config_file, bool only_check);
+/// With a configuration file, the script also has all that the file needs.
+int ddl(const std::string& address, DatabaseOptions database, const DdlOptions& options,
+        const std::string& config_file);
 int status(const Database& db, bool as_json);
 int doctor(const Database& db, const std::string& table);
 

@@ -26,8 +26,10 @@ public:
         add_watch();
         add_tail();
         add_publish();
+        add_serve();
         add_inspection();
         add_ddl();
+        add_rewind();
         add_removal();
         add_dead_letters();
     }
@@ -51,7 +53,7 @@ public:
                 say(fmt::format("rowcast: {}", message));
             }
         };
-        return actions_.at(app_.get_subcommands().front())(Database{address_, database_});
+        return actions_.at(app_.get_subcommands().front())();
     }
 
 private:
@@ -77,9 +79,19 @@ private:
              command_name());
     }
 
-    CLI::App& command(const std::string& name, const std::string& purpose, const std::string& example, Action action) {
+    CLI::App& plain_command(const std::string& name, const std::string& purpose, const std::string& example,
+                            std::function<int()> action) {
         CLI::App& command = *app_.add_subcommand(name, purpose)->ignore_case();
         command.footer("Example:\n  " + example);
+        actions_[&command] = std::move(action);
+        return command;
+    }
+
+    /// A command whose first argument is a database.
+    CLI::App& command(const std::string& name, const std::string& purpose, const std::string& example, Action action) {
+        CLI::App& command = plain_command(name, purpose, example, [this, action = std::move(action)] {
+            return action(Database{address_, database_});
+        });
         command.add_option("DB", address_, "The database")->required();
         const std::string group = "Database options";
         command.add_option("--schema", database_.schema, "Where rowcast's objects live (rowcast)")
@@ -97,7 +109,6 @@ private:
                       "SQL Server: turn Service Broker on, if the database is idle")
             ->group(group);
         command.add_flag("--verbose", verbose_, "Log more")->group(group);
-        actions_[&command] = std::move(action);
         return command;
     }
 
@@ -190,6 +201,13 @@ private:
         app.add_option("--type", publish_.type, "The event type of every message");
     }
 
+    void add_serve() {
+        CLI::App& app = plain_command("serve", "Run the relays of a configuration file", "rowcast serve rowcast.toml",
+                                      [this] { return serve(config_file_, only_check_); });
+        app.add_option("CONFIG", config_file_, "The TOML file")->required();
+        app.add_flag("--check", only_check_, "Check the file and stop, connecting to nothing");
+    }
+
     void add_inspection() {
         command("status", "Show feeds, readers, lag and size", "rowcast status shop.db --json",
                 [this](const Database& db) { return status(db, as_json_); })
@@ -204,7 +222,7 @@ private:
     void add_ddl() {
         CLI::App& app = command(
             "ddl", "Print the install script, for a migration",
-            "rowcast ddl postgres://localhost/shop customers --grant read=reporting", [this](const Database& db) {
+            "rowcast ddl postgres://localhost/shop customers --grant read=reporting", [this](const Database& /*db*/) {
                 if (!ddl_.hub.empty()) {
                     ddl_.backplane.feed = std::exchange(ddl_.feed, {});
                     ddl_.backplane.feed_options = std::exchange(ddl_.feed_options, {});
@@ -212,10 +230,10 @@ private:
                         shards_ ? std::optional{static_cast<int>(std::min<std::int64_t>(*shards_, 1000))}
                                 : std::nullopt;
                 }
-                print(rowcast::ddl(db, ddl_));
-                return 0;
+                return cli::ddl(address_, database_, ddl_, config_file_);
             });
         app.add_option("TABLE", ddl_.tables, "The tables to capture");
+        app.add_option("--config", config_file_, "All that this configuration of `serve` needs")->type_name("FILE");
         app.add_option("--feed", ddl_.feed, "One feed for these tables and for published messages")->type_name("NAME");
         app.add_option("--hub", ddl_.hub, "A hub's feeds; --feed then names the first")->type_name("NAME");
         add_number(app, "--shards", shards_, "N", "With --hub: how many feeds carry its messages (1)");
@@ -237,14 +255,26 @@ private:
         app.add_flag("--drop", ddl_.drop, "Print the removal script");
     }
 
+    void add_rewind() {
+        CLI::App& app = command("rewind", "Make a named reader deliver entries again",
+                                "rowcast rewind shop.db audit --after 41", [this](const Database& db) {
+                                    rewind_reader(db, name_, after_.value_or(0), feed_);
+                                    return 0;
+                                });
+        app.add_option("NAME", name_, "The reader")->required();
+        add_number(app, "--after", after_, "POSITION", "Go on after this position");
+        app.get_option("--after")->required();
+        app.add_option("--feed", feed_, "The feed, if it reads several")->type_name("NAME");
+    }
+
     void add_removal() {
-        command("drop", "Remove a named reader, and all that is kept only for it", "rowcast drop shop.db audit",
-                [this](const Database& db) {
-                    drop_reader(db, name_);
-                    return 0;
-                })
-            .add_option("NAME", name_, "The reader")
-            ->required();
+        CLI::App& app = command("drop", "Remove a named reader, and all that is kept only for it",
+                                "rowcast drop shop.db audit", [this](const Database& db) {
+                                    drop_reader(db, name_, feed_);
+                                    return 0;
+                                });
+        app.add_option("NAME", name_, "The reader")->required();
+        app.add_option("--feed", feed_, "Only from this feed")->type_name("NAME");
         command("uninstall", "Remove all of rowcast's objects and undelivered entries", "rowcast uninstall shop.db",
                 [](const Database& db) {
                     rowcast::uninstall(db);
@@ -265,12 +295,15 @@ private:
     }
 
     CLI::App app_{"Delivers row changes from the database that you already run.", "rowcast"};
-    std::map<const CLI::App*, Action> actions_;
+    std::map<const CLI::App*, std::function<int()>> actions_;
     std::string address_;
     DatabaseOptions database_;
     bool verbose_ = false;
+    bool only_check_ = false;
     Words tables_;
     std::string name_;
+    std::string feed_;
+    std::string config_file_;
     FollowArguments follow_;
     std::optional<std::int64_t> after_;
     bool create_ = false;

@@ -30,7 +30,7 @@ void abandon_output() {
 
 }  // namespace
 
-Supervisor::Supervisor() {
+Supervisor::Supervisor(Output output) : output_(output) {
     sigset_t signals;
     ::sigemptyset(&signals);
     ::sigaddset(&signals, SIGINT);
@@ -52,7 +52,7 @@ void Supervisor::finish(int status) {
 
 int Supervisor::run(const std::function<void()>& clean_up) {
     std::array reasons{pollfd{signals_.get(), POLLIN, 0}, pollfd{finished_.descriptor(), POLLIN, 0},
-                       pollfd{STDOUT_FILENO, 0, 0}};
+                       pollfd{output_ == Output::used ? STDOUT_FILENO : -1, 0, 0}};
     while (!wait_until(reasons, Clock::now() + 24h)) {
     }
     finish(0);
@@ -64,7 +64,9 @@ int Supervisor::run(const std::function<void()>& clean_up) {
     // One Ctrl-C can arrive twice, from the terminal and from a wrapper such as `timeout`.
     std::array end{pollfd{cleaned.descriptor(), POLLIN, 0}, pollfd{signals_.get(), POLLIN, 0}};
     if (!wait_until(std::span{end}.first(1), Clock::now() + 1s)) {
-        abandon_output();
+        if (output_ == Output::used) {
+            abandon_output();
+        }
         for (signalfd_siginfo signal{}; ::read(signals_.get(), &signal, sizeof signal) > 0;) {
         }
         while (!wait_until(end, Clock::now() + 24h)) {

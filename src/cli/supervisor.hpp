@@ -11,7 +11,10 @@ namespace rowcast::cli {
 /// Make it before any thread starts, as threads inherit its blocking of signals.
 class Supervisor {
 public:
-    Supervisor();
+    /// Whether the command prints its results, and so should end when nobody reads them.
+    enum class Output : std::uint8_t { used, unused };
+
+    explicit Supervisor(Output output = Output::used);
 
     /// Thread-safe. The highest status that is given counts.
     void finish(int status);
@@ -21,6 +24,7 @@ public:
     int run(const std::function<void()>& clean_up);
 
 private:
+    Output output_;
     Descriptor signals_;
     Doorbell finished_;
     std::atomic<int> status_ = -1;

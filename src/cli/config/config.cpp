@@ -1,0 +1,92 @@
+#include "cli/config/config.hpp"
+
+#include <fmt/core.h>
+
+#include "feed/model.hpp"
+
+namespace rowcast::cli {
+namespace {
+
+void read_database(Section& root, Config& config) {
+    config.database_place = root.place("database");
+    if (!root.has_table("database")) {
+        root.read("database", config.database);
+        return;
+    }
+    Section section = root.table("database");
+    DatabaseOptions& options = config.database_options;
+    section.read("url", config.database);
+    section.read("schema", options.schema);
+    section.choose("wake", options.wake, {{"auto", Wake::automatic}, {"notify", Wake::notify}, {"poll", Wake::poll}});
+    section.read("listen", options.listen);
+    section.read("install", options.install);
+    section.read("allow_triggers", options.allow_triggers);
+    section.read("enable_broker", options.enable_broker);
+    section.read("check_rights", options.check_rights);
+    section.read("timeout", options.timeout);
+    section.read("wait", options.wait);
+    section.read("poll_interval", options.poll_interval);
+    section.finish();
+}
+
+void read_log(Section section, Config& config) {
+    section.choose("format", config.log_format, {{"text", LogFormat::text}, {"json", LogFormat::json}});
+    section.choose("level", config.log_level,
+                   {{"debug", LogLevel::debug}, {"info", LogLevel::info}, {"warning", LogLevel::warning}});
+    section.finish();
+}
+
+FeedConfig read_feed(Section& section) {
+    FeedConfig feed{section.place()};
+    section.read("name", feed.name);
+    read_feed_options(section, feed.options);
+    section.finish();
+    feed.name = at_place(section.place("name"), [&] { return declared_feed(feed.name, feed.options).feed.name(); });
+    return feed;
+}
+
+/// The places of the names that one kind of section has used.
+class Names {
+public:
+    void add(const std::string& name, const Section& section, std::string_view key) {
+        if (const auto [first, is_new] = places_.emplace(name, section.place(key)); !is_new && !name.empty()) {
+            section.reject(key,
+                           fmt::format("The name '{}' has two definitions; the other is at {}.", name, first->second));
+        }
+    }
+
+private:
+    std::map<std::string, std::string> places_;
+};
+
+}  // namespace
+
+void read_feed_options(Section& section, FeedOptions& options) {
+    section.read("retention", options.retention);
+    section.read("channel", options.channel);
+    section.read("poll_interval", options.poll_interval);
+}
+
+Config read_config(const std::string& path, Unset unset) {
+    Section root = Section::load(path, unset);
+    Config config;
+    read_database(root, config);
+    read_log(root.table("log"), config);
+    Names feed_names;
+    for (Section& section : root.tables("feed")) {
+        feed_names.add(config.feeds.emplace_back(read_feed(section)).name, section, "name");
+    }
+    Names relay_names;
+    for (Section& section : root.tables("relay")) {
+        const RelayOptions& relay = config.relays.emplace_back(read_relay(section)).options;
+        relay_names.add(relay.name, section, "name");
+        relay_names.add(relay.renamed_from, section, "renamed_from");
+    }
+    root.finish();
+    if (config.database.empty()) {
+        root.reject("database", R"(No database is named. Begin the file with database = "postgres://USER@HOST/NAME".)");
+    }
+    return config;
+}
+
+}  // namespace rowcast::cli

@@ -1,0 +1,94 @@
+#include "cli/config/document.hpp"
+
+#include <toml++/toml.h>
+#include <boost/locale/encoding_utf.hpp>
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+
+namespace rowcast::cli {
+namespace {
+
+std::string read_as_utf8(const std::string& path) {
+    std::error_code ignored;
+    std::ifstream file{path, std::ios::binary};
+    const int cause = std::filesystem::is_directory(path, ignored) ? EISDIR : errno;
+    if (!file || cause == EISDIR) {
+        fail(ErrorKind::input, "Cannot read the configuration file {}: {}.", cite(path),
+             std::generic_category().message(cause));
+    }
+    std::string bytes{std::istreambuf_iterator<char>{file}, {}};
+    // Windows PowerShell's `>` writes UTF-16.
+    const bool big_endian = bytes.starts_with("\xFE\xFF");
+    if (!big_endian && !bytes.starts_with("\xFF\xFE")) {
+        return bytes;
+    }
+    std::u16string units;
+    for (std::size_t index = 0; index + 1 < bytes.size(); index += 2) {
+        const auto first = static_cast<unsigned char>(bytes[index]);
+        const auto second = static_cast<unsigned char>(bytes[index + 1]);
+        units += static_cast<char16_t>(big_endian ? (first << 8U) | second : (second << 8U) | first);
+    }
+    return boost::locale::conv::utf_to_utf<char>(units);
+}
+
+ConfigNode convert(const toml::node& from) {
+    using Type = ConfigNode::Type;
+    ConfigNode node{.line = std::max(1, static_cast<int>(from.source().begin.line))};
+    const auto scalar = [&](Type type, std::string text) {
+        node.type = type;
+        node.text = std::move(text);
+    };
+    if (const auto* table = from.as_table()) {
+        for (const auto& [key, value] : *table) {
+            node.children.push_back(convert(value));
+            node.children.back().key = key.str();
+        }
+        std::ranges::stable_sort(node.children, {}, &ConfigNode::line);
+    } else if (const auto* list = from.as_array()) {
+        node.type = Type::list;
+        std::transform(list->begin(), list->end(), std::back_inserter(node.children), convert);
+    } else if (const auto* text = from.as_string()) {
+        scalar(Type::text, text->get());
+    } else if (const auto* integer = from.as_integer()) {
+        scalar(Type::integer, fmt::format("{}", integer->get()));
+    } else if (const auto* fraction = from.as_floating_point()) {
+        scalar(Type::fraction, fmt::format("{}", fraction->get()));
+    } else if (const auto* boolean = from.as_boolean()) {
+        scalar(Type::boolean, fmt::format("{}", boolean->get()));
+    } else {
+        node.type = Type::moment;
+    }
+    return node;
+}
+
+}  // namespace
+
+ConfigNode read_document(const std::string& path) {
+    const std::string text = read_as_utf8(path);
+    if (!is_utf8(text)) {
+        const auto mended = mend_utf8(text);
+        const auto bad = std::ranges::mismatch(text, mended).in1;
+        fail(ErrorKind::input, "{}:{}: This is not UTF-8. Save the file in that encoding.", path,
+             std::count(text.begin(), bad, '\n') + 1);
+    }
+    try {
+        return convert(toml::parse(text));
+    } catch (const toml::parse_error& error) {
+        // What it "saw" may be part of a secret that lacks its quotes.
+        const std::string_view description = error.description();
+        const std::string_view cause = description.substr(0, description.find(", saw "));
+        const bool is_escape = cause.find("escape") != std::string_view::npos;
+        fail(ErrorKind::input, "{}:{}: This is not TOML, at column {}. {}.{}", path, error.source().begin.line,
+             error.source().begin.column, cause,
+             is_escape ? " Put a text with backslashes between 'single quotes'."
+                       : " Texts need \"straight quotes\", and each setting is `key = value` on its own line.");
+    }
+}
+
+}  // namespace rowcast::cli

@@ -1,0 +1,44 @@
+#include "base/errors.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/serve/feed_service.hpp"
+#include "cli/serve/relay_service.hpp"
+#include "cli/serve/run_services.hpp"
+
+namespace rowcast::cli {
+namespace {
+
+Services make_services(const Config& config, const ServiceContext& context) {
+    Services services;
+    for (const FeedConfig& feed : config.feeds) {
+        services.push_back(std::make_shared<FeedService>(context, feed));
+    }
+    for (const RelayConfig& relay : config.relays) {
+        services.push_back(std::make_shared<RelayService>(context, relay));
+    }
+    return services;
+}
+
+}  // namespace
+
+int serve(const std::string& config_file, bool only_check) {
+    Config config = read_config(config_file);
+    Supervisor supervisor{Supervisor::Output::unused};
+    ServerLog log{config.log_format, config.log_level};
+    config.database_options.logger = [&log](LogLevel level, std::string_view message) {
+        log.write(level, "", message);
+    };
+    const Database db =
+        at_place(config.database_place, [&] { return Database{config.database, config.database_options}; });
+    const Services services = make_services(config, {db, log, [&supervisor] { supervisor.finish(1); }});
+    if (services.empty()) {
+        fail(ErrorKind::input, "{} has nothing to run. Add a [[relay]].", config_file);
+    }
+    if (only_check) {
+        say(fmt::format("{} is valid: {}.", config_file, join(services, ", ", &Service::name)));
+        return 0;
+    }
+    return run_services(services, supervisor, log);
+}
+
+}  // namespace rowcast::cli
