@@ -13,6 +13,12 @@ int main(int count, char** arguments) try {
                                                                    {"fan-out", hub_fan_out},
                                                                    {"backplane", hub_backplane},
                                                                    {"hub-variants", hub_variants},
+                                                                   {"kafka", [] { relay_to_broker("kafka"); }},
+                                                                   {"rabbitmq", [] { relay_to_broker("rabbitmq"); }},
+                                                                   {"nats", [] { relay_to_broker("nats"); }},
+                                                                   {"redis", [] { relay_to_broker("redis"); }},
+                                                                   {"webhook", relay_to_webhook},
+                                                                   {"relay-memory", relay_memory},
                                                                    {"sqlite", sqlite},
                                                                    {"sqlserver", rowcast::bench::sqlserver}};
     const Words chosen{arguments + 1, arguments + count};

@@ -23,6 +23,9 @@ void idle();
 void snapshot();
 void sqlite();
 void sqlserver();
+void relay_to_broker(const std::string& kind);
+void relay_to_webhook();
+void relay_memory();
 
 double seconds_of(const std::function<void()>& work);
 double percentile(std::vector<double> values, double fraction);
