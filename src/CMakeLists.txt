@@ -25,6 +25,18 @@ function(rowcast_add_folders target)
     endforeach()
 endfunction()
 
+# Makes the header embedded/NAME.hpp, with the table rowcast::embedded::NAME of some files below web/.
+function(rowcast_embed_web target name)
+    set(header ${PROJECT_BINARY_DIR}/src/embedded/${name}.hpp)
+    list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/web/ OUTPUT_VARIABLE files)
+    add_custom_command(OUTPUT ${header} DEPENDS ${files} ${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake VERBATIM
+        COMMAND ${CMAKE_COMMAND} "-DINPUTS=${files}" -DOUTPUT=${header} -DNAME=${name}
+                -P ${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake)
+    add_custom_target(rowcast_embed_${name} DEPENDS ${header})
+    add_dependencies(rowcast_embedded rowcast_embed_${name})
+    add_dependencies(${target} rowcast_embed_${name})
+endfunction()
+
 # What the project's own code needs to include the headers under src/.
 add_library(rowcast_internals INTERFACE)
 target_include_directories(rowcast_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})

@@ -59,7 +59,7 @@ public:
     /// The result is ready when the message is durable, and fails if the database stayed away. While the hub's buffer
     /// is full this blocks. Throws Error for arguments of more than 4 MiB.
     template <class... Arguments>
-    Pending<> send(std::string_view method, const Arguments&... arguments) const {  // NOLINT(modernize-use-nodiscard)
+    Pending<> send(std::string_view method, const Arguments&... arguments) const {
         return send_encoded(method, detail::encoded_list(arguments...));
     }
 

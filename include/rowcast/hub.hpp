@@ -38,6 +38,9 @@ public:
 
     /// Takes the calls of all other methods, with their arguments as a JSON array.
     Hub& on_other(std::function<Json(Call&, const std::string& method, const Json& arguments)> handler);
+    /// Posts those calls, and connecting and disconnecting, to a URL; see docs/http-api.md. `secret` signs them as
+    /// Standard Webhooks has it. Throws Error if either is malformed.
+    Hub& forward_to(const std::string& url, const std::string& secret);
     /// Runs before any of the connection's calls. If it throws, the connection is closed.
     Hub& on_connect(std::function<void(Call&)> hook);
     /// Runs after them. `fault` is empty if the client left by itself.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "rowcast/hub.hpp"
+#include "rowcast/live_options.hpp"
 
 namespace rowcast {
 
@@ -53,6 +54,9 @@ struct ServerOptions {
     /// Turns the HTTP API on; at least 32 bytes.
     std::string api_key{};
     ServerLimits limits{};
+    LiveLimits live_limits{};
+    /// For `/hubs/live`; each subscription is one of a connection's streams. It has no backplane.
+    HubOptions live_hub{};
     /// For the sockets; 0 for one on each core.
     unsigned threads = 0;
     /// A hub logs to its Database's.
@@ -61,6 +65,9 @@ struct ServerOptions {
 
 namespace server {
 class Core;
+}
+namespace live {
+class Tables;
 }
 
 /// Serves hubs and files over HTTP. Set it up from one thread, before `start` or `run`.
@@ -76,6 +83,10 @@ public:
     /// reached for the first time, clients get status 503.
     Hub& hub(std::string_view name, const Database& db, HubOptions options = {});
 
+    /// Lets clients of `/hubs/live` watch a table under `name`; see docs/live.md. Throws Error if the options do not
+    /// fit the table, or the database cannot be reached.
+    void live(std::string_view name, const Database& db, LiveOptions options);
+
     /// Serves a folder's files below `path`, to anybody; `index.html` stands for its folder. Hidden files are not
     /// served.
     void files(std::string_view path, const std::filesystem::path& folder);
@@ -86,7 +97,7 @@ public:
     /// Such as `http://127.0.0.1:5000`.
     [[nodiscard]] std::string url() const;
 
-    /// Serves in the background.
+    /// Serves in the background. Throws Error if a live table's capture cannot be installed.
     void start();
     /// Serves until SIGINT, SIGTERM or `stop`.
     void run();
@@ -99,6 +110,7 @@ public:
 
 private:
     std::unique_ptr<server::Core> core_;
+    std::shared_ptr<live::Tables> live_;
 };
 
 }  // namespace rowcast

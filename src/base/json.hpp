@@ -34,7 +34,7 @@ public:
     /// `offset` is that of the opening quote.
     virtual void string(std::string_view /*text*/, std::size_t /*offset*/) {}
     /// A number, `true`, `false` or `null`.
-    virtual void word(std::string_view /*token*/) {}
+    virtual void word(std::string_view /*token*/, std::size_t /*offset*/) {}
 };
 
 /// What is wrong with `text`, or nothing if it is one JSON value nested at most `depth` deep.

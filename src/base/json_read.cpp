@@ -79,7 +79,7 @@ simdjson::error_code walk_value(ondemand::value value, Visitor& visitor, int roo
         visitor.string(text, scanner().offset(token.data()) - 1);
     } else if (token == "true" || token == "false" || token == "null" || is_json_number(token)) {
         // simdjson's own number check would refuse those that no double or 64-bit integer holds.
-        visitor.word(token);
+        visitor.word(token, scanner().offset(token.data()) - 1);
     } else {
         return simdjson::TAPE_ERROR;
     }

@@ -1,5 +1,7 @@
 #include "base/number.hpp"
 
+#include <fmt/core.h>
+
 #include "base/text.hpp"
 
 namespace rowcast {
@@ -98,6 +100,12 @@ std::optional<std::uint64_t> Number::whole_magnitude() const {
         }
     }
     return parse_number<std::uint64_t>(digits);
+}
+
+std::optional<double> as_exact_double(std::string_view text) {
+    const auto real = parse_number<double>(text);
+    const bool is_short = text.size() <= 15 && text.find_first_of("eE") == std::string_view::npos;
+    return real && (is_short || Number::parse(fmt::format("{}", *real)) == Number::parse(text)) ? real : std::nullopt;
 }
 
 bool is_json_number(std::string_view text) {

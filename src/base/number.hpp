@@ -33,6 +33,9 @@ private:
     std::int64_t exponent_ = 0;
 };
 
+/// The double whose shortest spelling has the value of `text`, if there is one.
+std::optional<double> as_exact_double(std::string_view text);
+
 /// Whether `text` is a number by JSON's stricter grammar.
 bool is_json_number(std::string_view text);
 

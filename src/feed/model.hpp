@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/arena.hpp"
+#include "feed/sql.hpp"
 #include "rowcast/change.hpp"
 #include "rowcast/feed_options.hpp"
 
@@ -86,6 +87,8 @@ struct Step {
     /// If it has entries, those from `after` up to the head; an engine that has them at hand saves a fetch.
     Page page{};
     Cursor after{};
+    /// It found too much to have at hand.
+    bool is_bulky = false;
 };
 
 inline constexpr int page_entries = 2048;
@@ -158,6 +161,8 @@ struct Capture {
     bool all_columns = true;
     /// In the table's order, with its key.
     std::vector<Column> columns;
+    /// For a scan: it may leave out the rows in which these columns have other values.
+    std::vector<std::pair<std::string, Param>> only{};
 
     Capture(Table captured, const ColumnSet& wanted);
 };

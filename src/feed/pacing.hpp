@@ -12,6 +12,9 @@ namespace rowcast {
 /// A quiet feed is never delayed, and neither is one whose steps find full batches.
 class Pacer {
 public:
+    /// So many entries, or their like in bytes, are worth a flush of their own.
+    static constexpr std::int64_t full_batch = 500;
+
     /// Records a step that began at `start`, took `cost` and found `entries`.
     void record(Instant start, Duration cost, std::int64_t entries) {
         const Duration interval = start - std::exchange(last_start_, start);
@@ -37,7 +40,6 @@ public:
     [[nodiscard]] bool is_under_load(Instant now) const { return now < loaded_until_; }
 
 private:
-    static constexpr std::int64_t full_batch = 500;
     static constexpr Duration price_per_entry = 3ms;
     static constexpr Duration burst = 40ms;
 

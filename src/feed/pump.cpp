@@ -108,6 +108,11 @@ void Pump::set_notified(const std::vector<std::string>& feeds) {
     }
 }
 
+std::vector<std::string> Pump::notified() {
+    const std::lock_guard lock{mutex_};
+    return notified_;
+}
+
 void Pump::work(const std::stop_token& stop) {
     Lock lock{mutex_};
     while (!stop.stop_requested()) {
@@ -174,10 +179,11 @@ void Pump::step(Lock& lock, Line& line) {
     Step result = unlocked(lock, pool_, [&](Session& session) { return session.step(line.feed, disarm); });
     const std::int64_t found = line.head.position < 0 ? 0 : result.head.position - line.head.position;
     line.head = result.head;
+    const bool is_bulky = result.is_bulky || result.page.text.size() >= page_bytes / 8;
     if (!result.page.entries.empty()) {
         distribute(line, result.after, std::move(result.page));
     }
-    line.pacer.record(start, Clock::now() - start, found);
+    line.pacer.record(start, Clock::now() - start, is_bulky ? Pacer::full_batch : found);
     line.idle_delay = line.writer_delay = {};
 
     // Under load the feed stays awake with its bell disarmed, which keeps notifications out of the writers' commits.

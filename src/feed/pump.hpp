@@ -31,6 +31,7 @@ public:
     void wake(const std::vector<std::string>& feeds);
     /// Says which feeds' hints are known to arrive; all others are polled.
     void set_notified(const std::vector<std::string>& feeds);
+    [[nodiscard]] std::vector<std::string> notified();
 
 private:
     struct Outlet {

@@ -17,6 +17,8 @@ namespace rowcast {
 /// A statement's parameter: NULL, an integer or a text.
 struct Param {
     std::variant<std::monostate, std::int64_t, std::string> value;
+    /// PostgreSQL: the text is in its type's binary format.
+    bool is_binary = false;
 
     Param() = default;
     template <std::integral Integer>

@@ -49,6 +49,7 @@ public:
     /// Null if it has none.
     [[nodiscard]] Backplane* backplane() const { return backplane_.get(); }
 
+    static constexpr std::size_t connection_id_size = 24;
     /// Each connection's id and each ticket begins with its server's.
     [[nodiscard]] const std::string& server_id() const { return server_id_; }
     [[nodiscard]] bool is_local(std::string_view id) const { return id.starts_with(server_id_); }

@@ -25,8 +25,8 @@ Enum named(const std::array<std::string_view, Count>& names, std::string_view va
 }
 
 template <class T>
-void write_member(std::string& out, std::string_view name, const T& value, const T& usual = {}) {
-    if (value != usual) {
+void write_member(std::string& out, std::string_view name, const T& value, bool is_unusual) {
+    if (is_unusual) {
         detail::Encoded text{std::move(out)};
         detail::encode_member(text, name, value);
         out = std::move(text.json);
@@ -37,15 +37,15 @@ void write_member(std::string& out, std::string_view name, const T& value, const
 
 void Route::write(std::string& out) const {
     out.append(R"({"to":")").append(kind_names.at(static_cast<std::size_t>(target.kind))).append("\",");
-    write_member(out, "do", action_names.at(static_cast<std::size_t>(action)), action_names.front());
-    write_member(out, "names", target.names);
-    write_member(out, "except", target.except);
-    write_member(out, "ticket", ticket);
-    write_member(out, "bytes", bytes);
-    write_member(out, "times", times);
-    write_member(out, "lasts", lasts);
-    write_member(out, "shard", shard);
-    write_member(out, "shards", shards, std::size_t{1});
+    write_member(out, "do", action_names.at(static_cast<std::size_t>(action)), action != Action::send);
+    write_member(out, "names", target.names, !target.names.empty());
+    write_member(out, "except", target.except, !target.except.empty());
+    write_member(out, "ticket", ticket, !ticket.empty());
+    write_member(out, "bytes", bytes, !bytes.empty());
+    write_member(out, "times", times, !times.empty());
+    write_member(out, "lasts", lasts, lasts != 0);
+    write_member(out, "shard", shard, shard != 0);
+    write_member(out, "shards", shards, shards != 1);
     out.back() = '}';
 }
 

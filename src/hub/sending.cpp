@@ -67,7 +67,7 @@ Pending<Json> request(Core& hub, Route route, std::string_view body) {
     if (hub.is_local(connection)) {
         return carry_out(hub, route, body);
     }
-    if (connection.size() != hub.new_connection_id().size()) {
+    if (connection.size() != Core::connection_id_size) {
         return failed<Json>(unknown_connection());
     }
     if (const auto trouble = hub.backplane()->listen()) {

@@ -24,6 +24,13 @@ ServerOptions within_bounds(ServerOptions options) {
         fail(ErrorKind::input,
              "A server's limits must be above 0, its request time at most a day, and its threads at most 1024.");
     }
+    const LiveLimits& live = options.live_limits;
+    if (live.snapshots < 1 || live.snapshots > 3 || live.waiting_snapshots == 0 ||
+        live.snapshot_bytes > std::size_t{1} << 30U) {
+        fail(ErrorKind::input,
+             "1 to 3 snapshots can be read at once, as they share the database's connections; each may take 1 GiB at "
+             "most, and at least one must be allowed to wait.");
+    }
     return options;
 }
 
@@ -102,7 +109,7 @@ void Core::accept(const std::shared_ptr<Exchange>& exchange) {
     if (exchange->path == std::vector<std::string>{"healthz"}) {
         exchange->respond({200, "ok\n"});
     } else if (refusing_) {
-        exchange->respond({503, "The server is stopping."});
+        exchange->respond({503, stopping_ ? "The server is stopping.\n" : "The server is starting.\n"});
     } else {
         request_workers_->post([this, exchange] {
             try {
@@ -167,15 +174,24 @@ void Core::tick() {
     }
 }
 
-void Core::start() {
+void Core::open_port() {
+    std::call_once(opened_, [this] { listener_.start(); });
+}
+
+void Core::start(const std::stop_token& stop) {
     const std::lock_guard lock{mutex_};
-    if (stopping_ || started_.exchange(true)) {
+    if (stopping_ || started_) {
         return;
     }
-    listener_.start();
-    ticker_ = std::jthread{[this](const std::stop_token& stop) {
+    for (const auto& part : parts_) {
+        part->start(stop);
+    }
+    started_ = true;
+    refusing_ = false;
+    open_port();
+    ticker_ = std::jthread{[this](const std::stop_token& ticking) {
         try {
-            for (;; pause(tick_interval, stop)) {
+            for (;; pause(tick_interval, ticking)) {
                 tick();
             }
         } catch (const Stopped&) {
@@ -186,24 +202,19 @@ void Core::start() {
 
 void Core::run() {
     listener_.on_signal([this] {
-        const std::lock_guard lock{mutex_};
         stopping_ = true;
-        asked_to_stop_.notify_all();
+        stopping_.notify_all();
     });
     start();
-    std::unique_lock lock{mutex_};
-    asked_to_stop_.wait(lock, [this] { return stopping_.load(); });
-    lock.unlock();
+    stopping_.wait(false);
     stop();
 }
 
 void Core::stop() {
-    {
-        const std::lock_guard lock{mutex_};
-        stopping_ = true;
-        asked_to_stop_.notify_all();
-    }
+    stopping_ = true;
+    stopping_.notify_all();
     std::call_once(stopped_, [this] {
+        const std::lock_guard lock{mutex_};
         ticker_ = {};
         const auto endpoints = hubs_ | std::views::values |
                                std::views::transform([](Mounted& each) -> HubEndpoint& { return each.endpoint; });

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <map>
 #include <thread>
 
@@ -21,6 +20,8 @@ public:
     public:
         virtual ~Part() = default;
 
+        /// Called before any client is let in, and again after it has thrown Error.
+        virtual void start(const std::stop_token& stop) = 0;
         /// Why it cannot serve now; empty if it can. Thread-safe.
         [[nodiscard]] virtual std::string hindrance() const = 0;
         /// Called once no client is left.
@@ -39,12 +40,17 @@ public:
     [[nodiscard]] std::vector<std::shared_ptr<hub::Core>> hubs() const;
 
     /// These throw Error once it has started, or if the name is taken.
+    void check_not_started() const;
     Hub& add_hub(std::string_view name, const std::function<std::shared_ptr<hub::Core>()>& make);
     /// The route with the longest path that fits a request gets it.
     void add_route(std::string_view path, Route route);
+    [[nodiscard]] bool has_route(const std::vector<std::string>& path) const { return routes_.contains(path); }
     void add_part(std::shared_ptr<Part> part);
 
-    void start();
+    /// Until `start`, answers `/healthz`, and all else with status 503.
+    void open_port();
+    /// Throws Stopped if `stop` is requested while it waits for the database.
+    void start(const std::stop_token& stop = {});
     void run();
     void stop();
 
@@ -57,7 +63,6 @@ private:
         HubEndpoint endpoint;
     };
 
-    void check_not_started() const;
     void accept(const std::shared_ptr<Exchange>& exchange);
     void dispatch(const std::shared_ptr<Exchange>& exchange);
     Response route(const Question& question) const;
@@ -78,10 +83,10 @@ private:
     std::vector<std::shared_ptr<Part>> parts_;
 
     std::mutex mutex_;
-    std::condition_variable asked_to_stop_;
     std::atomic<bool> started_ = false;
     std::atomic<bool> stopping_ = false;
-    std::atomic<bool> refusing_ = false;
+    std::atomic<bool> refusing_ = true;
+    std::once_flag opened_;
     std::once_flag stopped_;
     std::jthread ticker_;
 };

@@ -32,8 +32,7 @@ void append_number(std::string& out, std::string_view token) {
         append_unsigned(out, *whole);
     } else if (const auto negative = parse_number<std::int64_t>(token); negative.value_or(0) < 0) {
         put(out, mp_encode_int, *negative);
-    } else if (const auto real = parse_number<double>(token);
-               real && Number::parse(fmt::format("{}", *real)) == Number::parse(token)) {
+    } else if (const auto real = as_exact_double(token)) {
         put(out, mp_encode_double, *real);
     } else {
         append_string(out, token);
@@ -73,7 +72,7 @@ public:
         }
     }
 
-    void word(std::string_view token) override {
+    void word(std::string_view token, std::size_t /*offset*/) override {
         count_item();
         if (token == "null") {
             append_nil(out_);

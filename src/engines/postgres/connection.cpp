@@ -162,23 +162,27 @@ bool Connection::poll_input() const {
 void Connection::send(const std::string& sql, const Params& params, bool binary, const char* prepared_as) {
     std::vector<std::string> numbers(params.size());
     std::vector<const char*> values(params.size());
+    std::vector<int> lengths(params.size());
+    std::vector<int> formats(params.size());
     for (std::size_t index = 0; index < params.size(); ++index) {
         if (const auto* number = std::get_if<std::int64_t>(&params[index].value)) {
             numbers[index] = std::to_string(*number);
             values[index] = numbers[index].c_str();
         } else if (const auto* text = std::get_if<std::string>(&params[index].value)) {
-            if (text->find('\0') != std::string::npos) {
+            if (!params[index].is_binary && text->find('\0') != std::string::npos) {
                 fail(ErrorKind::input, "PostgreSQL cannot store a text that holds the character U+0000.");
             }
             values[index] = text->c_str();
+            lengths[index] = static_cast<int>(text->size());
+            formats[index] = params[index].is_binary ? 1 : 0;
         }
     }
     const int count = static_cast<int>(values.size());
     const int format = binary ? 1 : 0;
-    if (frozen_ ||
-        (prepared_as != nullptr
-             ? PQsendQueryPrepared(get(), prepared_as, count, values.data(), nullptr, nullptr, format)
-             : PQsendQueryParams(get(), sql.c_str(), count, nullptr, values.data(), nullptr, nullptr, format)) == 0) {
+    if (frozen_ || (prepared_as != nullptr ? PQsendQueryPrepared(get(), prepared_as, count, values.data(),
+                                                                 lengths.data(), formats.data(), format)
+                                           : PQsendQueryParams(get(), sql.c_str(), count, nullptr, values.data(),
+                                                               lengths.data(), formats.data(), format)) == 0) {
         fail_connection();
     }
 }

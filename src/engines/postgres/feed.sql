@@ -121,7 +121,7 @@ BEGIN
         VALUES (0, 1, 0, 0, false, '{}', '{[1,)}');
 
     -- The first row describes the last batch. If this step made one small batch, that row's key is the stamp before
-    -- it, and its entries follow.
+    -- it, and its entries follow. If it made large ones, that row has a source.
     CREATE FUNCTION {{feed.step}}(caller text, disarm boolean)
         RETURNS TABLE ({{page_columns}})
         LANGUAGE plpgsql {{reader_settings}} SET work_mem = '32MB' AS $rowcast_body$
@@ -164,6 +164,7 @@ BEGIN
             WITH fresh AS (SELECT e.* FROM (SELECT {{open_now}} AS open OFFSET 0) now, {{newly_committed}})
             {{cut_batches}};
             {{last_batch}};
+            source := 'bulky';
         ELSIF few.n > 0 THEN
             INSERT INTO {{feed.batches}} (first, n, bytes, total, has_messages, txs, low, high, open)
             VALUES (last.head + 1, few.n, few.bytes, last.total + few.bytes, few.has_messages, few.txs, few.low, few.high,

@@ -1,3 +1,5 @@
+#include <boost/endian/buffers.hpp>
+
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "engines/postgres/connection.hpp"
@@ -8,23 +10,29 @@
 namespace rowcast::postgres {
 namespace {
 
+enum class Element : std::uint8_t { text = 25, json = 114 };
+
+/// An array in binary format, which spares both sides the quoting.
 template <class Item, class Get>
-std::string array_literal(std::span<const Item> items, Get get) {
-    std::string out = "{";
+Param array_of(Element element, std::span<const Item> items, Get get) {
+    std::string out;
+    const auto put = [&out](auto number) {
+        const boost::endian::big_int32_buf_t word{static_cast<std::int32_t>(number)};
+        out.append(reinterpret_cast<const char*>(word.data()), sizeof word);
+    };
+    // One dimension that may hold NULLs, its type, its length and its first index.
+    put(1), put(1), put(element), put(items.size()), put(1);
     for (const Item& item : items) {
-        out += out.size() > 1 ? "," : "";
         const std::optional<std::string_view> text = std::invoke(get, item);
-        if (!text) {
-            out += "NULL";
-            continue;
+        if (text.value_or("").find('\0') != std::string_view::npos) {
+            fail(ErrorKind::input, "PostgreSQL cannot store a text that holds the character U+0000.");
         }
-        out += '"';
-        for (const char byte : *text) {
-            out.append(byte == '"' || byte == '\\' ? 1 : 0, '\\') += byte;
-        }
-        out += '"';
+        put(text ? std::ssize(*text) : -1);
+        out += text.value_or("");
     }
-    return out + "}";
+    Param array{std::move(out)};
+    array.is_binary = true;
+    return array;
 }
 
 class PostgresSession final : public Session {
@@ -87,17 +95,20 @@ public:
     std::vector<Pulse> doze(std::span<const Feed> feeds, Duration arm_for) override {
         const std::int64_t ring_for = arm_for > 0s ? (arm_for + 2s) / 1ms : 0;
         std::vector<Pulse> pulses;
-        for (const Record& row : run("doze", {}, {array_literal(feeds, &Feed::stem), ring_for}).rows) {
+        for (const Record& row : run("doze", {}, {array_of(Element::text, feeds, &Feed::stem), ring_for}).rows) {
             pulses.push_back({{row.number(0), row.number(1)}, row.flag(2), row.flag(3), row.flag(4)});
         }
         return pulses;
     }
 
     void append(const Feed& feed, std::span<const Message> messages, const Serial& serial) override {
-        run("append", feed,
-            {array_literal(messages, &Message::key), array_literal(messages, &Message::payload),
-             array_literal(messages, &Message::type), array_literal(messages, &Message::headers), serial.sender,
-             serial.number});
+        Params params;
+        params.push_back(array_of(Element::text, messages, &Message::key));
+        params.push_back(array_of(Element::json, messages, &Message::payload));
+        params.insert(params.end(),
+                      {array_of(Element::text, messages, &Message::type),
+                       array_of(Element::json, messages, &Message::headers), serial.sender, serial.number});
+        ask(engine_.sql("append", feed), params, Use::often);
     }
 
     Chunk scan(const Capture& capture, const std::string& bookmark, std::size_t limit) override {

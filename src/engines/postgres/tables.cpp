@@ -106,8 +106,10 @@ Chunk scan_table(const Engine& engine, Connection& connection, const Capture& ca
     Substitutions values = engine.describe_capture({}, capture);
     values["columns"] = join(capture.columns, ", ", [&](const Column& column) { return quoted(column.name); });
     values["key"] = join(table.key, ", ", quoted);
-    values["where"] =
-        bookmark.empty() ? "" : fmt::format("WHERE ({}) > ({})", values["key"], join(table.key, ", ", marked));
+    Params params = bookmark.empty() ? Params{limit} : Params{limit, bookmark};
+    values["where"] = engine.scan_condition(
+        capture, bookmark.empty() ? "" : fmt::format("({}) > ({})", values["key"], join(table.key, ", ", marked)),
+        params);
     const Notation notation{connection.script(engine.sql("scan_settings", {}, values)).text(0, 0)};
 
     // Bookmarks need the key as PostgreSQL spells it, which differs from the rows' only for bytes and money.
@@ -117,15 +119,14 @@ Chunk scan_table(const Engine& engine, Connection& connection, const Capture& ca
     std::vector<std::string_view> originals;
     std::size_t received = 0;
     std::string buffer;
-    connection.stream(engine.sql("scan", {}, values), bookmark.empty() ? Params{limit} : Params{limit, bookmark},
-                      [&](const Reply& reply) {
-                          ++received;
-                          if (chunk.text.size() < std::size_t{page_bytes} * 2) {
-                              const std::string_view row = reply.text(0, 0);
-                              chunk.rows.push_back(chunk.text.keep(notation.convert(row, buffer)));
-                              originals.push_back(keeps_originals ? chunk.text.keep(row) : chunk.rows.back());
-                          }
-                      });
+    connection.stream(engine.sql("scan", {}, values), params, [&](const Reply& reply) {
+        ++received;
+        if (chunk.text.size() < std::size_t{page_bytes} * 2) {
+            const std::string_view row = reply.text(0, 0);
+            chunk.rows.push_back(chunk.text.keep(notation.convert(row, buffer)));
+            originals.push_back(keeps_originals ? chunk.text.keep(row) : chunk.rows.back());
+        }
+    });
     chunk.last = received < limit && received == chunk.rows.size();
     chunk.bookmark = [rows = std::move(originals), key = table.key](std::size_t index) {
         return json::project(rows.at(index), key);

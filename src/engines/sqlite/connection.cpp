@@ -51,7 +51,11 @@ Statement::~Statement() {
 
 void Statement::bind(const Params& params) {
     for (int slot = 1; slot <= sqlite3_bind_parameter_count(statement_); ++slot) {
-        const auto number = parse_number<std::size_t>(sqlite3_bind_parameter_name(statement_, slot) + 1);
+        const char* name = sqlite3_bind_parameter_name(statement_, slot);
+        if (name == nullptr) {
+            continue;
+        }
+        const auto number = parse_number<std::size_t>(name + 1);
         const auto& value = params.at(number.value_or(0) - 1).value;
         if (const auto* integer = std::get_if<std::int64_t>(&value)) {
             connection_.check(sqlite3_bind_int64(statement_, slot, *integer));

@@ -45,7 +45,7 @@ public:
     Statement& operator=(const Statement&) = delete;
     ~Statement();
 
-    /// Binds `$1`, `$2`, … to values that must outlive the statement's use.
+    /// Binds `$1`, `$2`, … to values that must outlive the statement's use. It leaves each `?` alone.
     void bind(const Params& params);
     /// Returns whether there is another row.
     bool step();

@@ -132,7 +132,9 @@ Chunk scan_table(const Engine& engine, Connection& connection, const Capture& ca
     values["columns"] = join(shape.columns, ", ", quoted);
     values["key"] = join(table.key, ", ", quoted);
     const std::string marks = join(table.key, ", ", [](const std::string& /*name*/) { return "?"; });
-    values["where"] = bookmark.empty() ? "" : fmt::format("WHERE ({}) > ({})", values["key"], marks);
+    Params params;
+    values["where"] = engine.scan_condition(
+        capture, bookmark.empty() ? "" : fmt::format("({}) > ({})", values["key"], marks), params);
     std::vector<int> key_columns;
     key_columns.reserve(table.key.size());
     for (const std::string& name : table.key) {
@@ -142,6 +144,7 @@ Chunk scan_table(const Engine& engine, Connection& connection, const Capture& ca
     const Layout layout{table.name, shape};
     Statement rows = connection.prepare(engine.sql("scan", {}, values));
     bind_bookmark(rows, bookmark);
+    rows.bind(params);
     Chunk chunk{.last = true};
     std::vector<std::string_view> bookmarks;
     std::string_view latest = chunk.text.keep(bookmark);

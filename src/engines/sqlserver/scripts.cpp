@@ -87,14 +87,14 @@ std::pair<std::string, Params> SqlServerEngine::scan_batch(const Capture& captur
     Substitutions values = describe_capture({}, capture);
     values["values"] = named_values(image_sql(*this, capture, RowSource::table));
     values["key"] = join(table.key, ", ", [this](const std::string& name) { return "r." + identifier(name); });
-    values["where"] = "";
+    Params params{limit};
     std::vector<json::Field> fields;
     if (!json::split_object(bookmark, fields)) {
-        return {sql("scan", {}, values), {limit}};
+        values["where"] = scan_condition(capture, "", params);
+        return {sql("scan", {}, values), params};
     }
 
     // (a, b) > (x, y) as: a >= x AND (a > x OR b > y), whose first term lets the index seek.
-    Params params{limit};
     Names definitions;
     Names arguments;
     std::string condition;
@@ -110,7 +110,7 @@ std::pair<std::string, Params> SqlServerEngine::scan_batch(const Capture& captur
             fmt::format(fmt::runtime(name == table.key.back() ? "r.{0} > {1}" : "r.{0} >= {1} AND (r.{0} > {1} OR "),
                         identifier(name), bound);
     }
-    values["where"] = "WHERE " + condition + std::string(table.key.size() - 1, ')');
+    values["where"] = scan_condition(capture, condition + std::string(table.key.size() - 1, ')'), params);
     values["key_definitions"] = join(definitions, ", ");
     values["key_arguments"] = join(arguments, ", ");
     return {sql("scan_bookmark", {}, values) + "\n" + sql("scan", {}, values), params};

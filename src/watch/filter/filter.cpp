@@ -51,7 +51,7 @@ bool is_text(Kind kind) {
 
 class Parser {
 public:
-    Parser(std::string_view source, const std::map<std::string, Parameter>& parameters, const Filter::Resolver& resolve,
+    Parser(std::string_view source, const Filter::Parameters& parameters, const Filter::Resolver& resolve,
            std::vector<std::string>& columns)
         : lexer_(source), parameters_(parameters), resolve_(resolve), columns_(columns), token_(lexer_.next()) {}
 
@@ -251,8 +251,11 @@ private:
     }
 
     [[nodiscard]] Node parameter(Token token) const {
-        const auto found = parameters_.find(token.text);
-        if (found == parameters_.end()) {
+        if (!parameters_) {
+            return {.loose = true, .offset = token.offset};
+        }
+        const auto found = parameters_->find(token.text);
+        if (found == parameters_->end()) {
             lexer_.fail_at(token.offset, "this parameter was given no value");
         }
         token.text = found->second.text;
@@ -324,7 +327,7 @@ private:
     }
 
     Lexer lexer_;
-    const std::map<std::string, Parameter>& parameters_;
+    const Filter::Parameters& parameters_;
     const Filter::Resolver& resolve_;
     std::vector<std::string>& columns_;
     std::map<std::string, Node> resolved_;
@@ -335,12 +338,43 @@ private:
 }  // namespace
 }  // namespace filter
 
-Filter::Filter(std::string_view source, const std::map<std::string, Parameter>& parameters, const Resolver& resolve) {
+Filter::Filter(std::string_view source, const Filter::Parameters& parameters, const Resolver& resolve) {
     if (source.size() > max_length) {
         fail(ErrorKind::input, "The filter has {} bytes, and the limit is {}. Shorten it, or use several watches.",
              source.size(), max_length);
     }
     root_ = std::make_shared<const filter::Node>(filter::Parser{source, parameters, resolve, columns_}.whole());
+}
+
+std::vector<std::string> Filter::parameters_in(std::string_view source) {
+    using filter::Token;
+    std::vector<std::string> names;
+    filter::Lexer lexer{source};
+    for (Token token = lexer.next(); token.type != Token::Type::end; token = lexer.next()) {
+        if (token.type == Token::Type::parameter) {
+            names.push_back(std::move(token.text));
+        }
+    }
+    return names;
+}
+
+std::vector<Filter::Equality> Filter::equalities() const {
+    using Type = filter::Node::Type;
+    std::vector<Equality> found;
+    for (std::vector terms{root_.get()}; !terms.empty();) {
+        const filter::Node& term = *terms.back();
+        terms.pop_back();
+        if (term.type == Type::all_of) {
+            std::ranges::transform(term.operands, std::back_inserter(terms), [](const auto& part) { return &part; });
+        } else if (term.relations == std::vector{filter::Relation::equal}) {
+            const auto column = std::ranges::find(term.operands, Type::column, &filter::Node::type);
+            const auto literal = std::ranges::find(term.operands, Type::literal, &filter::Node::type);
+            if (column != term.operands.end() && literal != term.operands.end()) {
+                found.push_back({columns_[column->slot], term.operand_kind, literal->text});
+            }
+        }
+    }
+    return found;
 }
 
 bool Filter::matches(std::span<const std::string_view> values) const {

@@ -25,8 +25,21 @@ public:
     /// Finds the column that a name means, or throws Error.
     using Resolver = std::function<Column(const std::string& name)>;
 
-    /// Throws Error, pointing at the place, if `source` is not a condition.
-    Filter(std::string_view source, const std::map<std::string, Parameter>& parameters, const Resolver& resolve);
+    using Parameters = std::optional<std::map<std::string, Parameter>>;
+
+    /// Throws Error, pointing at the place, if `source` is not a condition. With no parameters at all, each is NULL.
+    Filter(std::string_view source, const Parameters& parameters, const Resolver& resolve);
+
+    /// The names of the parameters in `source`. Throws Error if it cannot be read.
+    static std::vector<std::string> parameters_in(std::string_view source);
+
+    /// A column that must equal a value, both read as `kind`, for the condition to be true.
+    struct Equality {
+        std::string column;
+        Kind kind;
+        std::string value;
+    };
+    [[nodiscard]] std::vector<Equality> equalities() const;
 
     /// The columns that it reads.
     [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }

@@ -40,9 +40,9 @@ Token Lexer::next() {
     if (is_word_character(first)) {
         return {Token::Type::word, take_word(), start};
     }
-    if (first == ':' && is_word_character(peek(1))) {
+    if (first == ':' && (is_word_character(peek(1)) || peek(1) == '"')) {
         ++at_;
-        return {Token::Type::parameter, take_word(), start};
+        return {Token::Type::parameter, take_path(), start};
     }
     for (const std::string_view symbol : {"<=", ">=", "<>", "!=", "==", "=", "<", ">", "(", ")", ",", "-", "+"}) {
         if (source_.substr(at_).starts_with(symbol)) {
@@ -59,6 +59,15 @@ std::string Lexer::take_word() {
         ++at_;
     }
     return std::string{source_.substr(start, at_ - start)};
+}
+
+std::string Lexer::take_path() {
+    for (std::string path;; path += source_[at_++]) {
+        path += peek() == '"' ? take_quoted('"') : take_word();
+        if (peek() != '.' || (!is_word_character(peek(1)) && peek(1) != '"')) {
+            return path;
+        }
+    }
 }
 
 std::string Lexer::take_number() {

@@ -28,6 +28,7 @@ public:
 private:
     [[nodiscard]] char peek(std::size_t ahead = 0) const;
     std::string take_word();
+    std::string take_path();
     std::string take_number();
     std::string take_quoted(char closing);
 

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "live/subscriber.hpp"
+
+namespace rowcast::live {
+
+/// Turns a table's entries into batches for the subscribers that follow them. Those with one selection are a cohort,
+/// which shares its filtering and its batches. Does no I/O, and is used by one thread at a time.
+class Fanout {
+public:
+    /// A cohort that is sent more than `budget` bytes is reset.
+    Fanout(std::string table, Cursor cursor, std::size_t budget = SIZE_MAX)
+        : table_(std::move(table)), cursor_(cursor), budget_(budget) {}
+
+    [[nodiscard]] Cursor cursor() const { return cursor_; }
+    [[nodiscard]] bool is_empty() const { return cohorts_.empty() && ahead_.empty(); }
+
+    /// It gets the entries after its own cursor, which must not be behind this one's.
+    void add(std::shared_ptr<Subscriber> subscriber);
+    /// Takes the entries that follow the cursor. Returns the most bytes that any subscriber was sent.
+    std::size_t apply(std::span<const Entry> entries);
+    /// Sends a fresh token to all that have an old one, so that they can resume after it has been trimmed.
+    void renew_tokens();
+
+    /// Those that cannot go on from where they are, and need their rows again.
+    Subscribers take_lost() { return std::exchange(lost_, {}); }
+    /// All others, each with its cursor.
+    Subscribers take_all();
+
+private:
+    struct Cohort {
+        Subscribers members{};
+        std::string changes{};
+        std::size_t sent = 0;
+        /// The positions of its last token, and of the last entry that it was offered.
+        std::int64_t told_position = 0;
+        std::int64_t tried_position = -1;
+        bool is_lost = false;
+
+        [[nodiscard]] const Selection& selection() const { return members.front()->selection(); }
+    };
+
+    /// The current entry as clients of one layout get it.
+    struct Rendering {
+        const View* view;
+        bool is_whole = true;
+        std::string key{};
+        std::string before{};
+        std::string after{};
+    };
+
+    void join(std::shared_ptr<Subscriber> subscriber);
+    void take_entry(const Entry& entry);
+    void take_change(const Entry& entry);
+    void offer(Cohort& cohort, const Entry& entry);
+    const Rendering& render(const View& view);
+    void touch(Cohort& cohort);
+    std::size_t flush();
+    Subscribers disband(Cohort& cohort);
+    Subscribers disband_all();
+    void lose(Subscribers subscribers);
+    void sweep();
+
+    std::string table_;
+    Cursor cursor_;
+    std::size_t budget_;
+    /// By identity; and by probe and fingerprint.
+    std::unordered_map<std::string, Cohort> cohorts_;
+    std::map<Selection::Probe, std::unordered_multimap<std::string, Cohort*>> index_;
+    /// Those whose cursors are still to come, by position.
+    std::multimap<std::int64_t, std::shared_ptr<Subscriber>> ahead_;
+    Subscribers lost_;
+    std::size_t joins_until_sweep_ = 64;
+
+    std::vector<Cohort*> touched_;
+    std::vector<json::Field> before_;
+    std::vector<json::Field> after_;
+    /// Only the first `rendered_` are of the current entry.
+    std::vector<Rendering> renderings_;
+    std::size_t rendered_ = 0;
+    std::string fingerprint_;
+};
+
+}  // namespace rowcast::live

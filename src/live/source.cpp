@@ -1,0 +1,222 @@
+#include "live/source.hpp"
+
+#include "base/errors.hpp"
+#include "base/log.hpp"
+
+namespace rowcast::live {
+namespace {
+
+/// Past this, reading the rows again costs the database less than reading the feed.
+constexpr std::int64_t longest_catch_up = 200'000;
+/// Well within a feed's shortest retention.
+constexpr Duration token_age = 20s;
+
+}  // namespace
+
+void Source::need(const std::vector<std::string>& columns) {
+    std::ranges::copy_if(columns, std::back_inserter(needs_),
+                         [this](const std::string& name) { return !contains(needs_, name); });
+}
+
+void Source::start(const std::stop_token& cancel) {
+    if (thread_.joinable()) {
+        return;
+    }
+    if (!reader_) {
+        reader_.emplace(setup_.db.runtime(), ReaderOptions{.feed = setup_.feed, .wants = {{setup_.table, needs_}}},
+                        stop_.get_token());
+    }
+    const std::stop_callback on_cancel{cancel, [this] { stop_.request_stop(); }};
+    open();
+    fanout_.emplace(setup_.table, reader_->progress().cursor);
+    thread_ = std::thread{[this] { follow(stop_.get_token()); }};
+}
+
+void Source::stop() {
+    stop_.request_stop();
+    if (thread_.joinable()) {
+        thread_.join();
+    }
+    try {
+        if (reader_) {
+            reader_->close();
+        }
+    } catch (const Error& error) {
+        log(setup_.db.runtime().logger(), LogLevel::warning,
+            "Could not clean up after {}, which is left to the watchdog. {}", setup_.table, error.what());
+    }
+    reader_.reset();
+}
+
+void Source::open() {
+    reader_->open();
+    const auto& problems = reader_->problems();
+    const auto worst = std::ranges::find_if(problems, &Problem::loses_changes);
+    const std::string problem = worst == problems.end() ? "" : worst->text;
+    const Lock lock{mutex_};
+    if (std::exchange(problem_, problem) != problem && !problem.empty()) {
+        log(setup_.db.runtime().logger(), LogLevel::warning, "{}", problem);
+    }
+    connected_ = true;
+}
+
+void Source::follow(const std::stop_token& stop) try {
+    while (true) {
+        try {
+            if (reader_->must_open()) {
+                open();
+            }
+            if (const auto entries = reader_->next(); !entries.empty()) {
+                apply(entries);
+                reader_->acknowledge(entries.back());
+            }
+        } catch (const Error& error) {
+            reader_->leave_seat();
+            if (connected_.exchange(false)) {
+                log(setup_.db.runtime().logger(), LogLevel::warning, "The live rows of {} wait for the database. {}",
+                    setup_.table, error.what());
+            }
+            pause(error.retryable() ? 150ms : 1s, stop);
+        }
+    }
+} catch (const Stopped&) {
+    return;
+}
+
+void Source::apply(std::span<const Entry> entries) {
+    Lock lock{mutex_};
+    epoch_ += entries.front().index < 0 ? 1 : 0;
+    unwritten_ += fanout_->apply(entries);
+    if (Clock::now() > next_renewal_) {
+        fanout_->renew_tokens();
+        next_renewal_ = Clock::now() + token_age;
+    }
+    const Subscribers lost = fanout_->take_lost();
+    lock.unlock();
+    reset(lost);
+    // The sockets get their turn, so that the feed cannot fill queues faster than the server writes.
+    if (unwritten_ > (1 << 20)) {
+        setup_.host.catch_up();
+        unwritten_ = 0;
+    }
+}
+
+std::string Source::problem() {
+    const Lock lock{mutex_};
+    return problem_;
+}
+
+void Source::reset(const Subscribers& subscribers) const {
+    std::ranges::for_each(subscribers, setup_.reset);
+}
+
+void Source::go_live(std::shared_ptr<Subscriber> subscriber) {
+    Batch mark{R"({"type":"live")", subscriber->selection(), subscriber->cursor};
+    subscriber->send(mark);
+    fanout_->add(std::move(subscriber));
+}
+
+void Source::admit(Subscribers subscribers, std::int64_t epoch) {
+    Lock lock{mutex_};
+    Subscribers lost;
+    for (auto& subscriber : subscribers) {
+        if (epoch != epoch_ || !problem_.empty()) {
+            lost.push_back(std::move(subscriber));
+        } else if (subscriber->cursor.position >= fanout_->cursor().position) {
+            go_live(std::move(subscriber));
+        } else {
+            behind_.push_back(std::move(subscriber));
+        }
+    }
+    std::ranges::move(fanout_->take_lost(), std::back_inserter(lost));
+    schedule(lock);
+    reset(lost);
+}
+
+void Source::resume(std::shared_ptr<Subscriber> subscriber) {
+    Lock lock{mutex_};
+    if (subscriber->cursor == fanout_->cursor() && problem_.empty()) {
+        go_live(std::move(subscriber));
+    } else {
+        behind_.push_back(std::move(subscriber));
+    }
+    schedule(lock);
+}
+
+void Source::schedule(Lock& lock) {
+    const bool starts = !behind_.empty() && !std::exchange(is_catching_up_, true);
+    lock.unlock();
+    if (starts) {
+        setup_.host.workers->post([this] { catch_up(); });
+    }
+}
+
+/// All who are behind share one pass over the feed.
+void Source::catch_up() try {
+    while (true) {
+        Lock lock{mutex_};
+        Subscribers behind = std::exchange(behind_, {});
+        std::erase_if(behind, [](const auto& subscriber) { return subscriber->has_ended(); });
+        is_catching_up_ = !behind.empty();
+        if (behind.empty()) {
+            return;
+        }
+        lock.unlock();
+        try {
+            catch_up(behind, epoch_);
+        } catch (const Error& error) {
+            reset(error.retryable() ? Subscribers{} : std::exchange(behind, {}));
+            pause(250ms, stop_.get_token());
+            lock.lock();
+            std::ranges::move(behind, std::back_inserter(behind_));
+        }
+    }
+} catch (const Stopped&) {
+    return;
+}
+
+/// If it throws, `behind` has those that are still to catch up.
+void Source::catch_up(Subscribers& behind, std::int64_t epoch) {
+    SessionPool& pool = setup_.db.runtime().pool();
+    const auto live_position = [this] {
+        const Lock lock{mutex_};
+        return fanout_->cursor().position;
+    };
+    const std::int64_t earliest = live_position() - longest_catch_up;
+    std::map<std::int64_t, std::optional<std::int64_t>> stamps;
+    for (const auto& subscriber : behind) {
+        const std::int64_t position = subscriber->cursor.position;
+        if (position >= earliest && !stamps.contains(position)) {
+            const Result found =
+                pool.with([&](Session& session) { return session.run("stamp", setup_.feed, {position}); });
+            stamps[position] = found.one().is_null(0) ? std::nullopt : std::optional{found.one().number(0)};
+        }
+    }
+    const auto lost = std::ranges::partition(
+        behind, [&](const auto& each) { return stamps[each->cursor.position] == each->cursor.stamp; });
+    reset({lost.begin(), lost.end()});
+    behind.erase(lost.begin(), lost.end());
+    if (behind.empty()) {
+        return;
+    }
+    Fanout pass{setup_.table,
+                std::ranges::min(behind, {}, [](const auto& each) { return each->cursor.position; })->cursor,
+                setup_.catch_up_bytes};
+    std::ranges::for_each(std::exchange(behind, {}), [&](const auto& subscriber) { pass.add(subscriber); });
+    try {
+        for (; !pass.is_empty() && pass.cursor().position < live_position(); pause(0s, stop_.get_token())) {
+            const Page page = pool.with([&](Session& session) { return session.fetch(setup_.feed, pass.cursor()); });
+            if (page.entries.empty()) {
+                fail(ErrorKind::missing, "The feed no longer holds a subscriber's position.");
+            }
+            pass.apply(page.entries);
+            reset(pass.take_lost());
+        }
+    } catch (const Error&) {
+        behind = pass.take_all();
+        throw;
+    }
+    admit(pass.take_all(), epoch);
+}
+
+}  // namespace rowcast::live

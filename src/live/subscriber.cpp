@@ -1,0 +1,42 @@
+#include "live/subscriber.hpp"
+
+#include "hub/connection.hpp"
+#include "hub/core.hpp"
+#include "hub/invocation.hpp"
+
+namespace rowcast::live {
+
+Batch::Batch(std::string members, const Selection& selection, std::optional<Cursor> cursor) {
+    members += R"(,"token":")";
+    cursor ? selection.append_token(members, *cursor) : members.push_back('0');
+    forms_[0] = std::make_shared<const std::string>(std::move(members += "\"}"));
+}
+
+const hub::Shared& Batch::in(const hub::Codec& codec) {
+    hub::Shared& form = forms_.at(codec.is_binary() ? 1 : 0);
+    return form ? form : form = codec.share(forms_[0]);
+}
+
+Subscriber::Subscriber(Call call, Selection selection)
+    : call_(std::move(call)),
+      selection_(std::move(selection)),
+      codec_(*call_.invocation()->connection().codec()),
+      on_cancel_(call_.stop_token(), [end = end_] { end.resolve(); }) {}
+
+Pending<> Subscriber::room() const {
+    return call_.invocation()->connection().room();
+}
+
+void Subscriber::send(Batch& batch) const {
+    hub::Invocation& invocation = *call_.invocation();
+    try {
+        if (!has_ended()) {
+            invocation.connection().send(codec_.item(invocation.message().id, batch.in(codec_)));
+            ++invocation.connection().hub()->counts().deliveries;
+        }
+    } catch (const Error&) {
+        fail("A row has a text that is not Unicode, which MessagePack cannot carry.");
+    }
+}
+
+}  // namespace rowcast::live

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <stop_token>
+
+#include "hub/protocol/message.hpp"
+#include "live/selection.hpp"
+#include "rowcast/call.hpp"
+
+namespace rowcast::live {
+
+/// One item of a stream, encoded once for each protocol. Used by one thread.
+class Batch {
+public:
+    /// `members` begins a JSON object, which the token then ends. With no cursor the token is one that starts over.
+    Batch(std::string members, const Selection& selection, std::optional<Cursor> cursor);
+
+    const hub::Shared& in(const hub::Codec& codec);
+    [[nodiscard]] std::size_t size() const { return forms_[0]->size(); }
+
+private:
+    std::array<hub::Shared, 2> forms_;
+};
+
+/// A client's call of Watch. One thread at a time has it: one that reads rows, catches up, or follows the feed.
+class Subscriber {
+public:
+    Subscriber(Call call, Selection selection);
+
+    [[nodiscard]] const Selection& selection() const { return selection_; }
+    [[nodiscard]] Pending<detail::Encoded> end() const { return end_.pending(); }
+    [[nodiscard]] bool has_ended() const { return ended_.ready(); }
+    /// Ready when the client has read most of what it was sent.
+    [[nodiscard]] Pending<> room() const;
+
+    void send(Batch& batch) const;
+    /// Ends the stream with an error that the client may read.
+    void fail(const std::string& why) const { end_.reject(HubError{why}); }
+
+    /// The client's rows are as of this, while it is not a member of a Fanout.
+    Cursor cursor;
+
+private:
+    Call call_;
+    Selection selection_;
+    const hub::Codec& codec_;
+    Promise<detail::Encoded> end_;
+    Pending<detail::Encoded> ended_ = end_.pending();
+    std::stop_callback<std::function<void()>> on_cancel_;
+};
+
+using Subscribers = std::vector<std::shared_ptr<Subscriber>>;
+
+}  // namespace rowcast::live
