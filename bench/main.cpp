@@ -13,6 +13,7 @@ int main(int count, char** arguments) try {
                                                                    {"fan-out", hub_fan_out},
                                                                    {"backplane", hub_backplane},
                                                                    {"hub-variants", hub_variants},
+                                                                   {"live", live_tables},
                                                                    {"kafka", [] { relay_to_broker("kafka"); }},
                                                                    {"rabbitmq", [] { relay_to_broker("rabbitmq"); }},
                                                                    {"nats", [] { relay_to_broker("nats"); }},

@@ -16,6 +16,7 @@ using namespace testing;
 void hub_fan_out();
 void hub_backplane();
 void hub_variants();
+void live_tables();
 void writers();
 void drain();
 void latency();

@@ -118,7 +118,9 @@ struct DeadLetterChoice {
     std::optional<std::int64_t> position{};
 };
 
-std::vector<DeadLetter> dead_letters(const Database& db, const DeadLetterChoice& choice = {});
+/// The first `most` of them, by feed, reader and position.
+std::vector<DeadLetter> dead_letters(const Database& db, const DeadLetterChoice& choice = {},
+                                     std::int64_t most = INT64_MAX);
 /// These return how many were chosen.
 std::int64_t retry_dead_letters(const Database& db, const DeadLetterChoice& choice = {});
 std::int64_t discard_dead_letters(const Database& db, const DeadLetterChoice& choice = {});

@@ -5,17 +5,19 @@
 namespace rowcast {
 namespace {
 
-Result run_on_chosen(const Database& db, std::string_view statement, const DeadLetterChoice& choice) {
-    const Params params{choice.reader ? Param{reader_name(*choice.reader)} : Param{}, choice.position, {}};
+Result run_on_chosen(const Database& db, std::string_view statement, const DeadLetterChoice& choice,
+                     const Params& more = {}) {
+    Params params{choice.reader ? Param{reader_name(*choice.reader)} : Param{}, choice.position, {}};
+    params.insert(params.end(), more.begin(), more.end());
     return db.runtime().pool().with(
         [&](Session& session) { return is_installed(session) ? session.run(statement, {}, params) : Result{}; });
 }
 
 }  // namespace
 
-std::vector<DeadLetter> dead_letters(const Database& db, const DeadLetterChoice& choice) {
+std::vector<DeadLetter> dead_letters(const Database& db, const DeadLetterChoice& choice, std::int64_t most) {
     std::vector<DeadLetter> letters;
-    for (const Record& row : run_on_chosen(db, "dead_letters", choice).rows) {
+    for (const Record& row : run_on_chosen(db, "dead_letters", choice, {most}).rows) {
         Entry entry;
         entry.set_op(row.text(6));
         const Timestamp time{std::chrono::microseconds{row.number(5)}};

@@ -33,6 +33,8 @@ struct PublishArguments {
 };
 
 int publish(const Database& db, const PublishArguments& arguments);
+/// With no address, on a scratch file.
+int run_demo(const std::string& address, std::optional<std::int64_t> port, const DatabaseOptions& options);
 int serve(const std::string& config_file, bool only_check);
 /// With a configuration file, the script also has all that the file needs.
 int ddl(const std::string& address, DatabaseOptions database, const DdlOptions& options,

@@ -27,6 +27,7 @@ public:
         add_tail();
         add_publish();
         add_serve();
+        add_demo();
         add_inspection();
         add_ddl();
         add_rewind();
@@ -202,8 +203,9 @@ private:
     }
 
     void add_serve() {
-        CLI::App& app = plain_command("serve", "Run the relays of a configuration file", "rowcast serve rowcast.toml",
-                                      [this] { return serve(config_file_, only_check_); });
+        CLI::App& app =
+            plain_command("serve", "Run the hubs, live tables, relays and console of a configuration file",
+                          "rowcast serve rowcast.toml", [this] { return serve(config_file_, only_check_); });
         app.add_option("CONFIG", config_file_, "The TOML file")->required();
         app.add_flag("--check", only_check_, "Check the file and stop, connecting to nothing");
     }
@@ -217,6 +219,14 @@ private:
                                 [this](const Database& db) { return cli::doctor(db, name_); });
         app.add_option("TABLE", name_, "A table to check");
         add_wake_options(app);
+    }
+
+    void add_demo() {
+        CLI::App& app =
+            plain_command("demo", "Serve a ticker, a seat map, a chat and the console, on a scratch SQLite file",
+                          "rowcast demo --port 8080", [this] { return run_demo(address_, port_, database_); });
+        add_number(app, "--port", port_, "PORT", "The port on loopback (5000, or a free one)");
+        app.add_option("--database", address_, "Put the demo's tables into this database instead")->type_name("DB");
     }
 
     void add_ddl() {
@@ -310,6 +320,7 @@ private:
     PublishArguments publish_;
     bool as_json_ = false;
     DdlOptions ddl_;
+    std::optional<std::int64_t> port_;
     std::optional<std::int64_t> shards_;
     LetterAction letter_action_ = LetterAction::list;
     DeadLetterChoice letters_;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "admin/report.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
@@ -8,36 +9,6 @@
 
 namespace rowcast::cli {
 namespace {
-
-std::string to_json(const std::vector<FeedStatus>& feeds) {
-    std::vector<std::string> feed_objects;
-    for (const FeedStatus& feed : feeds) {
-        std::vector<std::string> readers;
-        readers.reserve(feed.readers.size());
-        for (const ReaderStatus& reader : feed.readers) {
-            readers.push_back(json::Object{}
-                                  .text("name", reader.name)
-                                  .flag("named", reader.named)
-                                  .flag("active", reader.active)
-                                  .text("host", reader.host)
-                                  .number("position", reader.position)
-                                  .number("lag", reader.lag)
-                                  .number("lag_bytes", reader.lag_bytes)
-                                  .number("dead_letters", reader.dead_letters)
-                                  .str());
-        }
-        feed_objects.push_back(json::Object{}
-                                   .text("name", feed.name)
-                                   .raw("tables", json::write_list(feed.tables))
-                                   .flag("pinned", feed.pinned)
-                                   .number("head", feed.head)
-                                   .number("oldest", feed.oldest)
-                                   .number("bytes", feed.bytes)
-                                   .raw("readers", json::array(readers))
-                                   .str());
-    }
-    return json::Object{}.raw("feeds", json::array(feed_objects)).str() + "\n";
-}
 
 std::string to_tables(const std::vector<FeedStatus>& feeds) {
     std::vector<std::vector<std::string>> feed_rows{{"feed", "head", "kept", "size", "pinned", "tables"}};
@@ -61,7 +32,7 @@ std::string to_tables(const std::vector<FeedStatus>& feeds) {
 int status(const Database& db, bool as_json) {
     const auto feeds = rowcast::status(db);
     if (as_json) {
-        print(to_json(feeds));
+        print(json::Object{}.raw("feeds", feeds_as_json(feeds)).str() + "\n");
     } else {
         print(feeds.empty() ? "There are no feeds in this database.\n" : to_tables(feeds));
     }

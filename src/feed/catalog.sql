@@ -176,6 +176,9 @@ WHERE feed = {{feed}} AND reader = $1 AND retry = 1 ORDER BY place, item {{first
 -- name: first_row
 LIMIT 1
 
+-- name: first_rows
+LIMIT $4
+
 -- name: retries_waiting
 (SELECT count(*) FROM {{rowcast.dead_letters}} d WHERE d.feed = f.name AND d.retry = 1)
 
@@ -184,7 +187,7 @@ reader = coalesce($1, reader) AND place = coalesce($2, place) AND feed = coalesc
 
 -- name: dead_letters
 SELECT feed, reader, place, stamp, item, written, op, source, old_row, new_row, error, retry
-FROM {{rowcast.dead_letters}} WHERE {{chosen_letters}} ORDER BY feed, reader, place, item
+FROM {{rowcast.dead_letters}} WHERE {{chosen_letters}} ORDER BY feed, reader, place, item {{first_rows}}
 
 -- name: count_dead_letters
 SELECT count(*) FROM {{rowcast.dead_letters}} WHERE {{chosen_letters}}

@@ -108,9 +108,13 @@ void Pump::set_notified(const std::vector<std::string>& feeds) {
     }
 }
 
-std::vector<std::string> Pump::notified() {
+std::map<std::string, bool> Pump::wake_modes() {
+    std::map<std::string, bool> modes;
     const std::lock_guard lock{mutex_};
-    return notified_;
+    for (const auto& [name, line] : lines_) {
+        modes[name] = line.notified;
+    }
+    return modes;
 }
 
 void Pump::work(const std::stop_token& stop) {

@@ -31,7 +31,8 @@ public:
     void wake(const std::vector<std::string>& feeds);
     /// Says which feeds' hints are known to arrive; all others are polled.
     void set_notified(const std::vector<std::string>& feeds);
-    [[nodiscard]] std::vector<std::string> notified();
+    /// The feeds that are being read, each with whether its hints arrive.
+    [[nodiscard]] std::map<std::string, bool> wake_modes();
 
 private:
     struct Outlet {

@@ -8,9 +8,8 @@
 #include "hub/router.hpp"
 
 namespace rowcast::hub {
-namespace {
 
-HubOptions checked(HubOptions options) {
+void check_options(const HubOptions& options) {
     const HubLimits& limits = options.limits;
     const HubTimes& times = options.times;
     if (limits.message_bytes < 64 || limits.message_bytes > 64 << 20 || limits.client_bytes < 1024 ||
@@ -28,18 +27,17 @@ HubOptions checked(HubOptions options) {
     if (options.max_backlog < 1 || options.max_backlog >= 1'000'000'000'000'000) {
         fail(ErrorKind::input, "A hub's backlog cap must be at least 1, and have at most 15 digits.");
     }
-    return options;
 }
-
-}  // namespace
 
 Core::Core(Logger logger, std::string_view name, HubOptions options, Host host)
     : name_(hub_name(name)),
-      options_(checked(std::move(options))),
+      options_(std::move(options)),
       logger_(std::move(logger)),
       host_(std::move(host)),
       server_id_(secret_token(6)),
-      roster_(options_.limits.groups) {}
+      roster_(options_.limits.groups) {
+    check_options(options_);
+}
 
 Core::Core(const Database& db, std::string_view name, HubOptions options, Host host)
     : Core(db.runtime().logger(), name, std::move(options), std::move(host)) {

@@ -14,6 +14,9 @@ namespace rowcast::hub {
 
 class Backplane;
 
+/// Throws Error for a limit or time that is out of range.
+void check_options(const HubOptions& options);
+
 /// What stands behind a Hub on one server. Thread-safe.
 class Core : public std::enable_shared_from_this<Core> {
 public:

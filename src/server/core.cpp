@@ -24,6 +24,7 @@ ServerOptions within_bounds(ServerOptions options) {
         fail(ErrorKind::input,
              "A server's limits must be above 0, its request time at most a day, and its threads at most 1024.");
     }
+    hub::check_options(options.live_hub);
     const LiveLimits& live = options.live_limits;
     if (live.snapshots < 1 || live.snapshots > 3 || live.waiting_snapshots == 0 ||
         live.snapshot_bytes > std::size_t{1} << 30U) {

@@ -36,14 +36,6 @@ private:
     Words urls_;
 };
 
-/// An action with no argument and no answer.
-auto doing(std::function<void()> action) {
-    return [action = std::move(action)](const std::string& /*argument*/) {
-        action();
-        return std::string{};
-    };
-}
-
 }  // namespace
 
 class HubServer : public ::testing::Test {

@@ -27,6 +27,14 @@ private:
 /// What a script may ask its test to do, by name. Each takes an argument and gives an answer.
 using Actions = std::map<std::string, std::function<std::string(const std::string&)>>;
 
+/// An action with no argument and no answer.
+inline auto doing(std::function<void()> action) {
+    return [action = std::move(action)](const std::string& /*argument*/) {
+        action();
+        return std::string{};
+    };
+}
+
 /// Runs a scenario of a script below tests/. Throws, with its messages, unless it passes.
 void run_script(const std::string& script, const std::string& scenario, const Words& urls, const Actions& actions = {},
                 const Launch& launch = {});

@@ -62,6 +62,7 @@ function showSeats(seats) {
 watchTable(live, "stocks", { onchange: showStocks });
 watchTable(live, "seats", { onchange: showSeats });
 
+hub.on("command", (/** @type {string} */ command) => (byId("command").textContent = command));
 hub.on("said", (/** @type {string} */ name, /** @type {string} */ text) => {
   const messages = byId("messages");
   messages.append(make("li", { className: name === me ? "mine" : "" }, make("small", {}, name), text));

@@ -7,28 +7,6 @@
 namespace rowcast::cli {
 namespace {
 
-void read_database(Section& root, Config& config) {
-    config.database_place = root.place("database");
-    if (!root.has_table("database")) {
-        root.read("database", config.database);
-        return;
-    }
-    Section section = root.table("database");
-    DatabaseOptions& options = config.database_options;
-    section.read("url", config.database);
-    section.read("schema", options.schema);
-    section.choose("wake", options.wake, {{"auto", Wake::automatic}, {"notify", Wake::notify}, {"poll", Wake::poll}});
-    section.read("listen", options.listen);
-    section.read("install", options.install);
-    section.read("allow_triggers", options.allow_triggers);
-    section.read("enable_broker", options.enable_broker);
-    section.read("check_rights", options.check_rights);
-    section.read("timeout", options.timeout);
-    section.read("wait", options.wait);
-    section.read("poll_interval", options.poll_interval);
-    section.finish();
-}
-
 void read_log(Section section, Config& config) {
     section.choose("format", config.log_format, {{"text", LogFormat::text}, {"json", LogFormat::json}});
     section.choose("level", config.log_level,
@@ -45,21 +23,35 @@ FeedConfig read_feed(Section& section) {
     return feed;
 }
 
-/// The places of the names that one kind of section has used.
-class Names {
-public:
-    void add(const std::string& name, const Section& section, std::string_view key) {
-        if (const auto [first, is_new] = places_.emplace(name, section.place(key)); !is_new && !name.empty()) {
-            section.reject(key,
-                           fmt::format("The name '{}' has two definitions; the other is at {}.", name, first->second));
-        }
-    }
-
-private:
-    std::map<std::string, std::string> places_;
-};
-
 }  // namespace
+
+void Names::add(const std::string& name, const Section& section, std::string_view key) {
+    if (const auto [first, is_new] = places_.emplace(name, section.place(key)); !is_new && !name.empty()) {
+        section.reject(key, fmt::format("The name '{}' has two definitions; the other is at {}.", name, first->second));
+    }
+}
+
+void read_database(Section& parent, DatabaseConfig& database) {
+    database.place = parent.place("database");
+    if (!parent.has_table("database")) {
+        parent.read("database", database.url);
+        return;
+    }
+    Section section = parent.table("database");
+    DatabaseOptions& options = database.options;
+    section.read("url", database.url);
+    section.read("schema", options.schema);
+    section.choose("wake", options.wake, {{"auto", Wake::automatic}, {"notify", Wake::notify}, {"poll", Wake::poll}});
+    section.read("listen", options.listen);
+    section.read("install", options.install);
+    section.read("allow_triggers", options.allow_triggers);
+    section.read("enable_broker", options.enable_broker);
+    section.read("check_rights", options.check_rights);
+    section.read("timeout", options.timeout);
+    section.read("wait", options.wait);
+    section.read("poll_interval", options.poll_interval);
+    section.finish();
+}
 
 void read_feed_options(Section& section, FeedOptions& options) {
     section.read("retention", options.retention);
@@ -70,7 +62,7 @@ void read_feed_options(Section& section, FeedOptions& options) {
 Config read_config(const std::string& path, Unset unset) {
     Section root = Section::load(path, unset);
     Config config;
-    read_database(root, config);
+    read_database(root, config.database);
     read_log(root.table("log"), config);
     Names feed_names;
     for (Section& section : root.tables("feed")) {
@@ -82,8 +74,9 @@ Config read_config(const std::string& path, Unset unset) {
         relay_names.add(relay.name, section, "name");
         relay_names.add(relay.renamed_from, section, "renamed_from");
     }
+    config.server = read_server(root, config.database);
     root.finish();
-    if (config.database.empty()) {
+    if (config.database.url.empty()) {
         root.reject("database", R"(No database is named. Begin the file with database = "postgres://USER@HOST/NAME".)");
     }
     return config;

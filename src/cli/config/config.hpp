@@ -1,17 +1,26 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/config/section.hpp"
 #include "rowcast/feed_options.hpp"
 #include "rowcast/relay.hpp"
+#include "rowcast/server.hpp"
 
 namespace rowcast::cli {
 
 enum class LogFormat : std::uint8_t { text, json };
 
 /// Each `place` is the "FILE:LINE" for errors that are found later.
+struct DatabaseConfig {
+    std::string place;
+    std::string url;
+    DatabaseOptions options;
+};
+
 struct FeedConfig {
     std::string place;
     std::string name{};
@@ -23,22 +32,60 @@ struct RelayConfig {
     RelayOptions options{};
 };
 
+struct HubConfig {
+    std::string place;
+    std::string name{};
+    HubOptions options{};
+    /// If it is not the file's own.
+    std::optional<DatabaseConfig> database{};
+    std::string upstream{};
+    std::string upstream_secret{};
+};
+
+struct LiveConfig {
+    std::string place;
+    std::string name{};
+    LiveOptions options{};
+};
+
+struct ServerConfig {
+    /// By key or section.
+    std::map<std::string, std::string> places;
+    ServerOptions options;
+    std::string files;
+    std::string admin_token;
+    std::vector<HubConfig> hubs;
+    std::vector<LiveConfig> live;
+};
+
 /// The file of docs/configuration.md.
 struct Config {
-    std::string database_place;
-    std::string database;
-    DatabaseOptions database_options;
+    DatabaseConfig database;
     LogFormat log_format = LogFormat::text;
     LogLevel log_level = LogLevel::info;
     std::vector<FeedConfig> feeds;
     std::vector<RelayConfig> relays;
+    /// Nothing if the file needs no port.
+    std::optional<ServerConfig> server;
 };
 
 /// Throws Error. What only the library can judge is checked when the services are made.
 Config read_config(const std::string& path, Unset unset = Unset::refuse);
 
+void read_database(Section& parent, DatabaseConfig& database);
 void read_feed_options(Section& section, FeedOptions& options);
 RelayConfig read_relay(Section& section);
+std::optional<ServerConfig> read_server(Section& root, const DatabaseConfig& database);
+
+/// The places of the names that one kind of section has used.
+class Names {
+public:
+    /// Refuses a name that was added before.
+    void add(const std::string& name, const Section& section, std::string_view key);
+
+private:
+    std::map<std::string, std::string> places_;
+};
 
 /// Runs `work`, and puts `place` before the text of any Error that it throws.
 template <class Work>

@@ -55,6 +55,9 @@ public:
     /// Each `[[key]]`.
     std::vector<Section> tables(std::string_view key);
     [[nodiscard]] bool has(std::string_view key) const { return child(key) != nullptr; }
+    [[nodiscard]] bool has_number(std::string_view key) const {
+        return has(key) && child(key)->type == ConfigNode::Type::integer;
+    }
     [[nodiscard]] bool has_table(std::string_view key) const;
 
     /// Refuses the first key that was not asked for, and names the nearest one that was.

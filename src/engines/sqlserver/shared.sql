@@ -36,6 +36,9 @@ WHERE s.name = {{prefix}} AND t.name = 'format_version'
 -- name: first_row
 OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY
 
+-- name: first_rows
+OFFSET 0 ROWS FETCH NEXT $4 ROWS ONLY
+
 -- name: renew_named_readers
 UPDATE {{rowcast.readers}} SET expires = {{now}} + $1 OUTPUT inserted.holder
 WHERE process = {{process}} AND holder IS NOT NULL AND named = 1

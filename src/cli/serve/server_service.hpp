@@ -1,0 +1,41 @@
+#pragma once
+
+#include "cli/serve/relay_service.hpp"
+#include "rowcast/server.hpp"
+
+namespace rowcast::cli {
+
+/// Runs the port, with its hubs, live tables, files and console. It must be the first service, so that `/healthz`
+/// answers while the others wait for the database.
+class ServerService final : public Service {
+public:
+    using Relays = std::vector<std::shared_ptr<RelayService>>;
+
+    ServerService(const ServiceContext& context, ServerConfig config, Relays relays);
+
+    [[nodiscard]] std::string name() const override { return "server"; }
+    [[nodiscard]] Status state() const override { return state_; }
+
+    void check() override;
+    void start(const std::stop_token& stop) override;
+    void wait() override;
+
+private:
+    void check_options();
+
+    const ServiceContext context_;
+    ServerConfig config_;
+    const Relays relays_;
+    /// One for each hub.
+    std::vector<Database> databases_;
+    std::optional<Server> server_;
+    /// How far a step that is tried again has come.
+    std::size_t added_tables_ = 0;
+    std::size_t added_hubs_ = 0;
+    std::atomic<Status> state_ = Status::stopped;
+};
+
+/// Lets the process open as many sockets as the system allows it.
+void raise_open_files_limit();
+
+}  // namespace rowcast::cli
