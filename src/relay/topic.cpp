@@ -35,7 +35,8 @@ TopicTemplate::TopicTemplate(std::string_view text, bool ascii_only) : ascii_onl
 }
 
 void TopicTemplate::append_value(std::string& out, std::string_view value, bool keep_dots) const {
-    const bool keep_other_letters = !ascii_only_ && is_utf8(value);
+    const bool is_text = is_utf8(value);
+    const bool keep_other_letters = is_text && !ascii_only_;
     for (std::size_t index = 0; index < value.size(); ++index) {
         const char byte = value[index];
         const bool plain =
@@ -43,7 +44,7 @@ void TopicTemplate::append_value(std::string& out, std::string_view value, bool 
         const bool parts = byte == '.' && keep_dots && index > 0 && index + 1 < value.size() && out.back() != '.';
         if (plain || parts || (keep_other_letters && static_cast<unsigned char>(byte) >= 0x80U)) {
             out += byte;
-        } else if (starts_character(byte) || index == 0) {
+        } else if (starts_character(byte) || !is_text) {
             out += '_';
         }
     }

@@ -119,6 +119,7 @@ TEST(RelayTopics, PlaceholdersAreFilledIn) {
     const RelayEvent message{.relay = "r", .feed = "f", .op = Op::message, .type = "Größe.Neu", .key = "a.b c"};
     EXPECT_EQ(topic_for("{relay}.{feed}.{table}.{type}.{key}", message), "r.f.f.Größe.Neu.a_b_c");
     EXPECT_EQ(topic_for("{type}", message, true), "Gr__e.Neu");
+    EXPECT_EQ(topic_for("{type}", {.type = "a.\xA9"}), "a._");
     EXPECT_THAT(error_from([] { topic_for("a.{tabel}", {}); }), IsError(ErrorKind::input, "Did you mean '{table}'?"));
     EXPECT_THAT(error_from([] { topic_for("a.{table", {}); }), IsError(ErrorKind::input, "cannot hold"));
 }
