@@ -312,7 +312,7 @@ std::vector<Received> NatsServer::read() {
 
 Owned<redisContext> connect_redis(int port) {
     Owned<redisContext> connection{redisConnect("127.0.0.1", port), &redisFree};
-    demand(connection && connection->err == 0, "cannot connect to Redis");
+    demand(connection && connection->err == 0, connection ? connection->errstr : "out of memory");
     freeReplyObject(redisCommand(connection.get(), "AUTH %s", Broker::password));
     return connection;
 }
