@@ -21,9 +21,8 @@ T decoded(std::string_view json) {
 }
 
 bool matches(const std::string& condition, Kind kind, std::string_view value, bool holds_any_type = false) {
-    const Filter filter{condition, {{"p", "x' OR 'a' = 'a"}}, [&](const std::string& name) {
-                            return Column{name, "", kind, holds_any_type};
-                        }};
+    const Filter filter{condition, std::map<std::string, Parameter>{{"p", "x' OR 'a' = 'a"}},
+                        [&](const std::string& name) { return Column{name, "", kind, holds_any_type}; }};
     return filter.matches({&value, 1});
 }
 

@@ -61,7 +61,7 @@ await main({
     await page.locator("#relays").getByText("stalled").waitFor();
     await page.locator("#readers").getByText("active").first().waitFor();
     await page.locator("#feeds").getByText("notify").first().waitFor();
-    await page.locator("#hubs").getByText("live").waitFor();
+    await page.locator("#hubs").getByText("live", { exact: true }).waitFor();
     await page.locator("#findings").getByText("SQLite").first().waitFor();
     await page.getByLabel("Feed").selectOption("main.orders");
     await sql(`INSERT INTO orders VALUES (1, 'a', '${markup}', 9007199254740993, '')`);
