@@ -1,5 +1,6 @@
-if(NOT (ROWCAST_WITH_POSTGRES AND ROWCAST_WITH_SQLSERVER AND ROWCAST_WITH_SQLITE AND ROWCAST_BUILD_PROGRAM))
-    message(FATAL_ERROR "The tests need the program and all of the engines.")
+if(NOT (ROWCAST_WITH_POSTGRES AND ROWCAST_WITH_SQLSERVER AND ROWCAST_WITH_SQLITE AND ROWCAST_BUILD_PROGRAM
+        AND ROWCAST_WITH_OPENTELEMETRY))
+    message(FATAL_ERROR "The tests need the program, all of the engines and OpenTelemetry.")
 endif()
 
 if(NOT (ROWCAST_WITH_KAFKA AND ROWCAST_WITH_RABBITMQ AND ROWCAST_WITH_NATS AND ROWCAST_WITH_REDIS AND ROWCAST_WITH_WEBHOOK))
@@ -7,6 +8,7 @@ if(NOT (ROWCAST_WITH_KAFKA AND ROWCAST_WITH_RABBITMQ AND ROWCAST_WITH_NATS AND R
 endif()
 
 find_package(GTest CONFIG REQUIRED)
+find_package(opentelemetry-cpp CONFIG REQUIRED)
 find_package(PostgreSQL REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
@@ -14,7 +16,9 @@ find_package(rapidcheck CONFIG REQUIRED)
 # Servers, clients and processes, which the benchmarks use too.
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 list(FILTER support EXCLUDE REGEX fixture.cpp)
-add_library(rowcast_support STATIC ${support})
+add_library(rowcast_support STATIC)
+rowcast_add_sources(rowcast_support ${support})
+target_compile_options(rowcast_support PRIVATE -O1)
 target_include_directories(rowcast_support PUBLIC .)
 target_link_libraries(rowcast_support PUBLIC rowcast::rowcast rowcast_internals PostgreSQL::PostgreSQL SQLite::SQLite3)
 target_link_libraries(rowcast_support PUBLIC
@@ -23,8 +27,10 @@ target_compile_definitions(rowcast_support PUBLIC
     ROWCAST_PROGRAM="$<TARGET_FILE:rowcast>" ROWCAST_SOURCE="${PROJECT_SOURCE_DIR}" ROWCAST_BUILD="${PROJECT_BINARY_DIR}")
 
 file(GLOB tests CONFIGURE_DEPENDS */*_test.cpp)
-add_executable(rowcast_tests ${tests} support/fixture.cpp fuzz/targets.cpp)
-target_link_libraries(rowcast_tests PRIVATE rowcast_support rowcast_wire GTest::gmock GTest::gtest_main rapidcheck)
+add_executable(rowcast_tests)
+rowcast_add_sources(rowcast_tests ${tests} support/fixture.cpp fuzz/targets.cpp)
+target_link_libraries(rowcast_tests PRIVATE rowcast_support rowcast_wire GTest::gmock GTest::gtest_main rapidcheck
+    opentelemetry-cpp::api)
 target_compile_options(rowcast_tests PRIVATE -O0)
 add_dependencies(rowcast_tests rowcast examples)
 

@@ -20,6 +20,18 @@
 const separator = "\x1e";
 const Type = { invocation: 1, item: 2, completion: 3, stream: 4, cancel: 5, ping: 6, close: 7 };
 
+/**
+ * A handler that throws must not cost the messages after it.
+ * @param {() => void} step
+ */
+function guarded(step) {
+  try {
+    step();
+  } catch (error) {
+    reportError(error);
+  }
+}
+
 export class Connection {
   /** @type {"Connecting" | "Connected" | "Disconnected"} */
   state = "Connecting";
@@ -128,7 +140,7 @@ export class Connection {
     socket.onclose = end;
     socket.onmessage = ({ data }) => {
       heardAt = Date.now();
-      for (const text of String(data).split(separator).slice(0, -1)) this.#take(JSON.parse(text));
+      for (const text of String(data).split(separator).slice(0, -1)) guarded(() => this.#take(JSON.parse(text)));
     };
   }
 
@@ -139,7 +151,7 @@ export class Connection {
     }
     const calls = [...this.#calls.values()];
     this.#calls.clear();
-    for (const call of calls) call.error(new Error("The connection was lost."));
+    for (const call of calls) guarded(() => call.error(new Error("The connection was lost.")));
   }
 
   /** @param {Message} message */

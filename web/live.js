@@ -100,7 +100,7 @@ export class LiveTable {
     const wasLive = this.live;
     this.live = false;
     this.#subscribeIn(Math.min(200 * 2 ** this.#failures++, 30000) * (0.5 + Math.random()));
-    if (wasLive) this.#options.onchange?.(this, []);
+    if (wasLive) this.#tell([]);
     if (String(error).includes("HubException")) (this.#options.onerror ?? console.error)(error);
   }
 
@@ -129,7 +129,19 @@ export class LiveTable {
       }
     }
     const changes = batch.type === "changes" && this.live ? batch.changes : [];
-    if (this.live !== wasLive || changes.length > 0) this.#options.onchange?.(this, changes);
+    if (this.live !== wasLive || changes.length > 0) this.#tell(changes);
+  }
+
+  /**
+   * An exception would make the connection drop the batches that came with this one.
+   * @param {Change<R>[]} changes
+   */
+  #tell(changes) {
+    try {
+      this.#options.onchange?.(this, changes);
+    } catch (error) {
+      console.error(error);
+    }
   }
 
   #goLive() {

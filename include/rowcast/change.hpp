@@ -28,6 +28,8 @@ struct Origin {
     /// When the change was made, by the database's clock.
     Timestamp time{};
     std::string table{};
+    /// Where `index` is not 0, a hash of the row or the reason: a snapshot that is taken up again may count otherwise.
+    std::uint32_t mark = 0;
 
     /// Equal for a delivery and its duplicate, and for no two others.
     [[nodiscard]] std::string id() const;

@@ -42,6 +42,8 @@ struct DatabaseOptions {
     /// The longest such pause while they do not.
     std::chrono::milliseconds poll_interval{100};
     Logger logger{};
+    /// Make a span of every look at a feed, and not only of those that find something, fail or take long.
+    bool trace_idle_polls = false;
 };
 
 class Runtime;

@@ -48,6 +48,9 @@ struct HubOptions {
     bool stateful_reconnect = true;
     /// Tell clients the text of every exception, and not only of a HubError.
     bool detailed_errors = false;
+    /// Report the backplane under the scope and names of the .NET backplane for SQL Server, with this as the hub's
+    /// full type name, so that its dashboards keep working.
+    std::string dotnet_name{};
     HubLimits limits{};
     HubTimes times{};
 };

@@ -25,6 +25,7 @@ struct Envelope {
     std::optional<std::string> key{};
     /// The event type. For a described struct it defaults to the struct's own name.
     std::optional<std::string> type{};
+    /// With no `traceparent` among them, that of the calling thread's active span is added.
     std::map<std::string, std::string> headers{};
 };
 

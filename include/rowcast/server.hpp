@@ -30,12 +30,14 @@ struct AuthOptions {
 };
 
 struct ServerLimits {
-    /// Open sockets. Further ones are closed at once.
+    /// Open sockets, and each hub's clients. Further ones are turned away at once.
     std::size_t connections = 100'000;
     /// For each hub, negotiations that no transport has followed yet. Further ones get status 503.
     std::size_t negotiations = 10'000;
     /// An HTTP request's body.
     std::size_t body_bytes = 8 << 20;
+    /// All bodies and replies of more than 64 KiB that are in memory at once. Further ones get status 503.
+    std::size_t buffered_bytes = 512 << 20;
     /// The time for TLS and a whole first request. Later requests get four times as long, with the pause before them.
     std::chrono::milliseconds request_time = std::chrono::seconds{30};
     /// Methods that run, or block, at once.
@@ -101,7 +103,8 @@ public:
     void start();
     /// Serves until SIGINT, SIGTERM or `stop`.
     void run();
-    /// Closes the clients with reconnect allowed, waits for running methods, and commits their sends. Thread-safe, but
+    /// Closes the clients with reconnect allowed, waits for running methods (asynchronous ones for 5 s), and commits
+    /// their sends. Thread-safe, but
     /// not from a method.
     void stop();
 

@@ -18,10 +18,12 @@ Result run_on_chosen(const Database& db, std::string_view statement, const DeadL
 std::vector<DeadLetter> dead_letters(const Database& db, const DeadLetterChoice& choice, std::int64_t most) {
     std::vector<DeadLetter> letters;
     for (const Record& row : run_on_chosen(db, "dead_letters", choice, {most}).rows) {
-        Entry entry;
+        const std::string source = row.text(7);
+        const std::string after = row.text(9);
+        Entry entry{.index = row.number(4), .source = source, .after = after};
         entry.set_op(row.text(6));
         const Timestamp time{std::chrono::microseconds{row.number(5)}};
-        letters.push_back({{row.number(2), row.number(3), row.number(4), time, row.text(7)},
+        letters.push_back({{row.number(2), row.number(3), row.number(4), time, source, entry.mark()},
                            row.text(0),
                            row.text(1),
                            entry.op,

@@ -24,7 +24,7 @@ std::string Origin::id() const {
     if (index == 0) {
         return text;
     }
-    return index > 0 ? fmt::format("{}-{}", text, index) : text + "-gap";
+    return fmt::format("{}-{}-{:08x}", text, index > 0 ? std::to_string(index) : "gap", mark);
 }
 
 void detail::append_json(std::string& out, const RawRow& row) {
@@ -52,6 +52,7 @@ void detail::copy_details(const RawChange& from, Origin& origin, Json& key, std:
     origin.position = from.position;
     origin.stamp = from.stamp;
     origin.index = from.index;
+    origin.mark = from.mark;
     origin.time = from.time;
     origin.table = from.source;
     key.text.clear();

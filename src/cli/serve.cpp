@@ -33,9 +33,15 @@ int serve(const std::string& config_file, bool only_check) {
     config.database.options.logger = [&log](LogLevel level, std::string_view message) {
         log.write(level, "", message);
     };
+    std::unique_ptr<Exporter> exporter;
+#ifdef ROWCAST_WITH_OPENTELEMETRY
+    exporter = start_exporter(config.server.has_value(), [&log](LogLevel level, std::string_view message) {
+        log.write(level, "telemetry", message);
+    });
+#endif
     const Database db =
         at_place(config.database.place, [&] { return Database{config.database.url, config.database.options}; });
-    const Services services = make_services(config, {db, log, [&supervisor] { supervisor.finish(1); }});
+    const Services services = make_services(config, {db, log, [&supervisor] { supervisor.finish(1); }, exporter.get()});
     if (services.empty()) {
         fail(ErrorKind::input, "{} has nothing to run. Add a [[relay]], a [[hub]] or a [[live]] table.", config_file);
     }

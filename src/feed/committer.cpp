@@ -3,6 +3,7 @@
 #include "base/bytes.hpp"
 #include "base/errors.hpp"
 #include "base/log.hpp"
+#include "base/telemetry.hpp"
 
 namespace rowcast {
 namespace {
@@ -92,6 +93,16 @@ void Committer::set_trouble(std::optional<Error> trouble) {
     drained_.notify_all();
 }
 
+void Committer::redirect(const Feed& feed) {
+    const std::lock_guard lock{mutex_};
+    setup_.feed = feed;
+}
+
+Feed Committer::feed() {
+    const std::lock_guard lock{mutex_};
+    return setup_.feed;
+}
+
 std::optional<Error> Committer::commit(Batch& batch, const std::stop_token& stop) {
     ++serial_.number;
     bool unsure = false;
@@ -101,7 +112,7 @@ std::optional<Error> Committer::commit(Batch& batch, const std::stop_token& stop
         try {
             pool_.with([&](Session& session) {
                 sent = true;
-                session.append(setup_.feed, batch.messages, serial_);
+                session.append(feed(), batch.messages, serial_);
             });
             set_trouble({});
             return std::nullopt;
@@ -113,10 +124,11 @@ std::optional<Error> Committer::commit(Batch& batch, const std::stop_token& stop
             if (is_last_try || Clock::now() > batch.deadline ||
                 !(error.retryable() || (absent && setup_.joins_payloads))) {
                 return Error{error.kind(),
-                             fmt::format("{} messages for feed {} {}.{} {}", batch.count, setup_.feed.name(),
+                             fmt::format("{} messages for feed {} {}.{} {}", batch.count, feed().name(),
                                          unsure ? "may not have been stored" : "were not stored",
                                          absent ? " Is it declared, and spelt right?" : "", error.what())};
             }
+            telemetry::record(telemetry::Metric::retries, 1, {feed().name()});
         }
     }
 }
@@ -136,9 +148,15 @@ void Committer::work(const std::stop_token& stop) {
         lock.unlock();
         if (is_overdue) {
             failure = Error{failure->kind(), fmt::format("{} messages for feed {} were not stored. {}", batch.count,
-                                                         setup_.feed.name(), trouble->what())};
+                                                         feed().name(), trouble->what())};
         } else {
+            const Instant start = Clock::now();
             failure = commit(batch, stop);
+            const auto count = static_cast<std::int64_t>(batch.count);
+            telemetry::report(
+                {telemetry::Activity::publish, {feed().name()}, start, count, failure ? failure->what() : ""});
+            telemetry::record(telemetry::Metric::rows_written, failure ? 0 : static_cast<double>(count),
+                              {feed().name()});
         }
         lock.lock();
         failed_while_closing = failure && closed_;

@@ -29,6 +29,8 @@ public:
 
     /// While the buffer is full this blocks if `may_block`, and fails if the database is away.
     Pending<> append(Message message, bool may_block = true);
+    /// Sends what waits, and all that follows, to another feed.
+    void redirect(const Feed& feed);
     /// Commits what is waiting, with one more try if the database is away. Later appends fail.
     void close();
 
@@ -44,11 +46,13 @@ private:
     void add(Batch& batch, Message message) const;
     void work(const std::stop_token& stop);
     std::optional<Error> commit(Batch& batch, const std::stop_token& stop);
+    [[nodiscard]] Feed feed();
     void set_trouble(std::optional<Error> trouble);
 
     const Engine& engine_;
     SessionPool& pool_;
-    const Setup setup_;
+    /// Its feed is changed under the mutex.
+    Setup setup_;
     Serial serial_;
 
     std::mutex mutex_;

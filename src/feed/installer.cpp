@@ -115,7 +115,7 @@ void apply(Session& session, Transaction& transaction, const Reconciliation& wor
                              {{"table_name", engine.literal(table)}, {"reason", engine.literal(reason)}}) +
                   "\n";
     }
-    transaction.commit(script);
+    telemetry::traced(telemetry::Activity::install, {feed.name()}, [&] { transaction.commit(script); });
 }
 
 bool is_unused(const FeedRecord& record) {
@@ -254,9 +254,11 @@ void Installer::declare(const FeedPlan& plan) {
         check_may_create(engine_, plan.feed);
         Transaction transaction{session, true};
         check_declarable(plan, read_catalog(session));
-        check_install_rights(session, plan);
-        session.execute(engine_.sql("install"));
-        transaction.commit(session.install_script(plan));
+        telemetry::traced(telemetry::Activity::install, {plan.feed.name()}, [&] {
+            check_install_rights(session, plan);
+            session.execute(engine_.sql("install"));
+            transaction.commit(session.install_script(plan));
+        });
     });
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/telemetry.hpp"
 #include "feed/catalog.hpp"
 #include "feed/session_pool.hpp"
 
@@ -26,6 +27,8 @@ struct Application {
     /// The reader has not been live yet, so a fatal Problem is thrown before anything is changed.
     bool first = true;
 
+    /// A temporary reader's name is random, and so is left out.
+    [[nodiscard]] telemetry::Labels labels() const { return {feed.name(), named ? name : std::string_view{}}; }
     [[nodiscard]] bool holds_name_by_lease() const { return named && !has_name_lock; }
 };
 

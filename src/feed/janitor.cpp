@@ -18,8 +18,10 @@ bool is_due(Instant& next, Duration interval) {
 
 }  // namespace
 
-Janitor::Janitor(const Engine& engine, SessionPool& pool, const Seats& seats)
-    : engine_(engine), pool_(pool), seats_(seats), thread_([this](const std::stop_token& stop) { work(stop); }) {}
+Janitor::Janitor(const Engine& engine, SessionPool& pool, const Seats& seats, Pump& pump)
+    : engine_(engine), pool_(pool), seats_(seats), pump_(pump), thread_([this](const std::stop_token& stop) {
+          work(stop);
+      }) {}
 
 void Janitor::work(const std::stop_token& stop) try {
     Instant next_sweep = Clock::now() + 1min;
@@ -32,6 +34,7 @@ void Janitor::work(const std::stop_token& stop) try {
                 continue;
             }
             check_health(seats);
+            measure_lag(seats);
             trim(seats, stop);
             if (is_due(next_sweep, 1min)) {
                 Installer{engine_, pool_, stop, 1s}.sweep();
@@ -61,6 +64,14 @@ void Janitor::check_health(const std::vector<std::shared_ptr<Seat>>& seats) {
         if (health == feeds.end() || health->second.signature != seat->signature()) {
             seat->doubt();
         }
+    }
+}
+
+void Janitor::measure_lag(const std::vector<std::shared_ptr<Seat>>& seats) {
+    for (const auto& seat : telemetry::is_measuring() ? seats : std::vector<std::shared_ptr<Seat>>{}) {
+        const Feed& feed = seat->application().feed;
+        const auto ask = [&](Session& session) { return session.advance(feed).position; };
+        seat->report_lag(seat->subscription()->has_room() ? pump_.known_head(feed) : pool_.with(ask));
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "base/json.hpp"
+#include "base/telemetry.hpp"
 #include "base/text.hpp"
 
 namespace rowcast {
@@ -14,6 +15,11 @@ Message to_message(detail::Publication publication) {
         }
     }
     Message message{std::move(publication.payload), std::move(envelope.key), std::move(envelope.type)};
+    const auto is_trace = [](const auto& header) { return equal_ignoring_case(header.first, "traceparent"); };
+    if (std::string parent = telemetry::current_traceparent();
+        !parent.empty() && std::ranges::none_of(envelope.headers, is_trace)) {
+        envelope.headers["traceparent"] = std::move(parent);
+    }
     if (!envelope.headers.empty()) {
         json::Object headers;
         for (const auto& [name, value] : envelope.headers) {

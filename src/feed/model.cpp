@@ -1,5 +1,7 @@
 #include "feed/model.hpp"
 
+#include <boost/container_hash/hash.hpp>
+
 #include <algorithm>
 
 #include "base/bytes.hpp"
@@ -103,6 +105,10 @@ std::vector<FeedPlan> hub_feeds(std::string_view hub, const BackplaneOptions& op
     }
     plans.front().shards = shards;
     return plans;
+}
+
+std::uint32_t Entry::mark() const {
+    return index == 0 ? 0 : static_cast<std::uint32_t>(boost::hash_value(std::pair{source, after}));
 }
 
 void Entry::set_op(std::string_view letter) {

@@ -67,6 +67,8 @@ struct Entry {
     /// The new row, a message's payload, or a gap's reason.
     std::string_view after{};
 
+    /// As in Origin.
+    [[nodiscard]] std::uint32_t mark() const;
     /// Sets `op` from its stored letter; an unknown one makes the entry a gap.
     void set_op(std::string_view letter);
 };

@@ -108,6 +108,12 @@ void Pump::set_notified(const std::vector<std::string>& feeds) {
     }
 }
 
+std::int64_t Pump::known_head(const Feed& feed) {
+    const std::lock_guard lock{mutex_};
+    const auto found = lines_.find(feed.name());
+    return found == lines_.end() ? 0 : found->second.head.position;
+}
+
 std::map<std::string, bool> Pump::wake_modes() {
     std::map<std::string, bool> modes;
     const std::lock_guard lock{mutex_};
@@ -146,6 +152,8 @@ void Pump::serve(Lock& lock, Line& line) {
     for (Line* each : taken) {
         each->busy = true;
     }
+    const Instant start = Clock::now();
+    std::string failure;
     try {
         if (looks) {
             doze(lock, taken);
@@ -157,6 +165,7 @@ void Pump::serve(Lock& lock, Line& line) {
         }
     } catch (...) {
         const Error error = current_error();
+        failure = error.what();
         for (Line* each : taken) {
             // Of feeds that were looked at together, only one may be at fault: each finds out by itself.
             each->awake = true;
@@ -168,11 +177,29 @@ void Pump::serve(Lock& lock, Line& line) {
         }
     }
     for (Line* each : taken) {
+        report_turn(*each, start, failure);
         each->busy = false;
         each->served_at = Clock::now();
         if (each->outlets.empty()) {
             lines_.erase(lines_.find(each->feed.name()));
         }
+    }
+}
+
+void Pump::report_turn(Line& line, Instant start, std::string_view error) const {
+    using namespace telemetry;
+    const Labels labels{line.feed.name()};
+    const Instant now = Clock::now();
+    const std::int64_t fetched = std::exchange(line.fetched, 0);
+    line.wake_mode.set(line.notified ? 1 : 0);
+    if (error.empty() && is_measuring()) {
+        record(Metric::query_duration, in_milliseconds(now - start), labels);
+        record(Metric::poll_delay,
+               in_milliseconds(std::max(line.awake ? line.pacer.earliest() : line.next_look, now) - now), labels);
+        record(Metric::rows_read, static_cast<double>(fetched), labels);
+    }
+    if (fetched > 0 || !error.empty() || now - start > 100ms || engine_.options().trace_idle_polls) {
+        report({Activity::poll, labels, start, fetched, error});
     }
 }
 
@@ -209,6 +236,7 @@ void Pump::fetch(Lock& lock, Line& line, Cursor cursor) {
 
 void Pump::distribute(Line& line, Cursor cursor, Page fetched) {
     const auto page = std::make_shared<const Page>(std::move(fetched));
+    line.fetched += std::ssize(page->entries);
     const Cursor end = page->entries.empty() ? cursor : page->entries.back().cursor;
     if (page->continuous && (page->entries.empty() || end.position > line.head.position)) {
         line.head = end;

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/telemetry.hpp"
 #include "feed/pacing.hpp"
 #include "feed/session_pool.hpp"
 #include "feed/subscription.hpp"
@@ -31,6 +32,8 @@ public:
     void wake(const std::vector<std::string>& feeds);
     /// Says which feeds' hints are known to arrive; all others are polled.
     void set_notified(const std::vector<std::string>& feeds);
+    /// It stands still while none of the feed's subscriptions has room.
+    [[nodiscard]] std::int64_t known_head(const Feed& feed);
     /// The feeds that are being read, each with whether its hints arrive.
     [[nodiscard]] std::map<std::string, bool> wake_modes();
 
@@ -59,6 +62,9 @@ private:
         Duration idle_delay{};
         Duration writer_delay{};
         Pacer pacer{};
+        /// The entries that the present turn has fetched.
+        std::int64_t fetched = 0;
+        telemetry::Gauge wake_mode{telemetry::Metric::wake_mode, {feed.name()}};
 
         /// The cursor of an outlet that has room and has not reached the head.
         [[nodiscard]] std::optional<Cursor> cursor_behind() const;
@@ -70,6 +76,7 @@ private:
 
     void work(const std::stop_token& stop);
     void serve(Lock& lock, Line& line);
+    void report_turn(Line& line, Instant start, std::string_view error) const;
     void step(Lock& lock, Line& line);
     void fetch(Lock& lock, Line& line, Cursor cursor);
     static void distribute(Line& line, Cursor cursor, Page fetched);

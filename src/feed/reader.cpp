@@ -4,6 +4,7 @@
 #include "base/errors.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
 #include "feed/naming.hpp"
 
 namespace rowcast {
@@ -97,6 +98,14 @@ void Reader::check_holders_definition() {
 }
 
 bool Reader::open() {
+    bool is_open = false;
+    const auto attempt = [&] { is_open = apply(); };
+    // A stand-by's tries and a routine check are no start.
+    application_.first ? telemetry::traced(telemetry::Activity::start, application_.labels(), attempt) : attempt();
+    return is_open;
+}
+
+bool Reader::apply() {
     leave_seat();
     const Engine& engine = runtime_.engine();
     const Feed& feed = options_.feed;
@@ -248,17 +257,14 @@ std::span<const Entry> Reader::next() {
         const Cursor cursor = seat_->progress().cursor;
         if (!gaps_.empty() && cursor.position >= gaps_.front().after) {
             const Gap& gap = gaps_.front();
-            gap_entry_ = {.cursor = cursor,
-                          .index = -1,
-                          .time = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now()),
-                          .source = gap.table,
-                          .after = gap.reason};
+            gap_entry_ = {.cursor = cursor, .index = -1, .time = time_now(), .source = gap.table, .after = gap.reason};
             return {&gap_entry_, 1};
         }
         if (!unacknowledged_.empty() && was_delivered_before_restore(unacknowledged_.front())) {
             acknowledge(unacknowledged_.front());
         } else if (!unacknowledged_.empty()) {
             before_restore_.reset();
+            seat_->set_busy_since(unacknowledged_.front().time);
             return unacknowledged_;
         } else {
             take_page(cursor);
@@ -267,13 +273,26 @@ std::span<const Entry> Reader::next() {
     return {};
 }
 
+void Reader::report_page() const {
+    using namespace telemetry;
+    if (page_ && !page_->entries.empty() && is_measuring()) {
+        record(Metric::batch_size, static_cast<double>(page_->entries.size()), application_.labels());
+        const Timestamp now = time_now();
+        record(Metric::delivery_latency,
+               std::chrono::duration<double, std::milli>{now - std::min(page_->entries.front().time, now)}.count(),
+               application_.labels());
+    }
+}
+
 void Reader::take_page(Cursor cursor) {
     Pump& pump = runtime_.services().pump;
     if (!std::exchange(subscribed_, true)) {
         pump.add(options_.feed, feed_options_.poll_interval, cursor, seat_->subscription());
     }
     bool was_full = false;
+    report_page();
     page_.reset();
+    seat_->set_busy_since(Timestamp::max());
     page_ = seat_->subscription()->take(stop_, was_full);
     if (was_full) {
         pump.refill();

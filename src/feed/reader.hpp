@@ -77,6 +77,8 @@ private:
         std::string reason;
     };
 
+    bool apply();
+    void report_page() const;
     void set_listening(bool listening);
     bool take_former_name();
     void check_holders_definition();

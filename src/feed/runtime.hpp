@@ -15,7 +15,10 @@ class Runtime {
 public:
     struct Services {
         Services(const Engine& engine, SessionPool& pool)
-            : pump(engine, pool), wakeups(engine, pool, pump), keeper(engine, seats), janitor(engine, pool, seats) {}
+            : pump(engine, pool),
+              wakeups(engine, pool, pump),
+              keeper(engine, seats),
+              janitor(engine, pool, seats, pump) {}
 
         Seats seats;
         Pump pump;

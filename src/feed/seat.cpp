@@ -1,5 +1,7 @@
 #include "feed/seat.hpp"
 
+#include "base/time.hpp"
+
 namespace rowcast {
 
 bool save_progress(Session& session, const Application& application, const Progress& progress) {
@@ -30,6 +32,12 @@ void Seat::move_to(Progress progress) {
 Progress Seat::progress() const {
     const std::lock_guard lock{mutex_};
     return progress_;
+}
+
+void Seat::report_lag(std::int64_t head) const {
+    const Timestamp now = time_now();
+    lag_entries_.set(static_cast<double>(std::max<std::int64_t>(head - progress().cursor.position, 0)));
+    lag_seconds_.set(std::chrono::duration<double>{now - std::min(busy_since_.load(), now)}.count());
 }
 
 bool Seat::has_unsaved_progress() const {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string>
 
+#include "base/telemetry.hpp"
 #include "feed/catalog.hpp"
 #include "feed/installer.hpp"
 #include "feed/subscription.hpp"
@@ -32,6 +33,10 @@ public:
     void move_to(Progress progress);
     [[nodiscard]] Progress progress() const;
 
+    /// When the entry that the reader is busy with was written; the greatest time while it waits for one.
+    void set_busy_since(Timestamp time) { busy_since_ = time; }
+    void report_lag(std::int64_t head) const;
+
     [[nodiscard]] bool has_unsaved_progress() const;
     [[nodiscard]] Instant saved_at() const { return saved_at_; }
     /// Returns what it saved, to give to `confirm` after the commit; or nothing, and raises a doubt, if it could not.
@@ -55,6 +60,9 @@ private:
     std::atomic<Instant> saved_at_;
     std::atomic<Instant> renewed_at_;
     std::atomic<bool> doubted_ = false;
+    std::atomic<Timestamp> busy_since_ = Timestamp::max();
+    const telemetry::Gauge lag_entries_{telemetry::Metric::lag_entries, application_.labels()};
+    const telemetry::Gauge lag_seconds_{telemetry::Metric::lag_seconds, application_.labels()};
 };
 
 /// The seats of one Database. Thread-safe.

@@ -1,5 +1,7 @@
 #include "feed/session_pool.hpp"
 
+#include "base/telemetry.hpp"
+
 namespace rowcast {
 
 SessionPool::Loan::Loan(SessionPool& pool) : pool_(pool) {
@@ -27,9 +29,11 @@ SessionPool::Loan::~Loan() {
 Session& SessionPool::Loan::session() {
     if (session_ && !session_->usable()) {
         session_.reset();
+        pool_.has_lost_one_ = true;
     }
     if (!session_) {
         session_ = pool_.engine_.connect();
+        telemetry::record(telemetry::Metric::reconnects, pool_.has_lost_one_.exchange(false) ? 1 : 0);
     }
     return *session_;
 }
@@ -43,6 +47,7 @@ void SessionPool::Loan::note(const Error& error) {
         // Whatever cut or froze this connection has probably done the same to the others.
         session_.reset();
         pool_.idle_.clear();
+        pool_.has_lost_one_ = true;
     }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -52,6 +53,7 @@ private:
     /// Given to all who ask until `next_attempt_`, so that many readers do not storm a server that is starting.
     std::optional<Error> refusal_;
     Instant next_attempt_;
+    std::atomic<bool> has_lost_one_ = false;
 };
 
 }  // namespace rowcast

@@ -68,6 +68,12 @@ std::vector<Followed> Wakeups::followed() {
     return feeds;
 }
 
+void Wakeups::report_listening(const std::vector<Followed>& feeds, std::string_view error) const {
+    for (const Followed& each : feeds) {
+        telemetry::report({telemetry::Activity::listen, {each.feed.name()}, listening_since_, -1, error});
+    }
+}
+
 void Wakeups::work(const std::stop_token& stop) {
     const std::stop_callback on_stop{stop, [this] { interrupt_.ring(); }};
     Backoff backoff{100ms, 2s};
@@ -80,6 +86,7 @@ void Wakeups::work(const std::stop_token& stop) {
             return;
         } catch (...) {
             const Error error = current_error();
+            report_listening(followed(), error.what());
             const bool will_pass = error.retryable() || error.kind() == ErrorKind::missing;
             delay = will_pass ? backoff.next() : 30s;
             if (!will_pass && std::exchange(last_complaint_, error.what()) != error.what()) {
@@ -108,6 +115,7 @@ void Wakeups::listen(const std::stop_token& stop) {
     };
     Instant next_probe{};
     for (auto feeds = followed(); !feeds.empty(); feeds = followed()) {
+        listening_since_ = Clock::now();
         if (!listener) {
             listener = engine_.listen();
         }
@@ -123,6 +131,7 @@ void Wakeups::listen(const std::stop_token& stop) {
                 next_probe = Clock::now() + probe_interval;
                 last_complaint_.clear();
             } else if (!std::exchange(announced, true)) {
+                report_listening(feeds, {});
                 pump_.set_notified(names);
                 pump_.wake(names);  // A feed's channel may be another than when it was last looked at.
             } else {

@@ -31,6 +31,7 @@ private:
     void work(const std::stop_token& stop);
     void listen(const std::stop_token& stop);
     std::vector<Followed> followed();
+    void report_listening(const std::vector<Followed>& feeds, std::string_view error) const;
 
     const Engine& engine_;
     SessionPool& pool_;
@@ -40,6 +41,7 @@ private:
     std::atomic<bool> followers_changed_ = false;
     Doorbell interrupt_;
     std::string last_complaint_;
+    Instant listening_since_;
     std::jthread thread_;
 };
 

@@ -1,5 +1,7 @@
 #include "hub/backplane.hpp"
 
+#include <array>
+
 #include "base/errors.hpp"
 #include "base/log.hpp"
 #include "feed/declaration.hpp"
@@ -13,7 +15,7 @@ constexpr Duration retry_interval = 250ms;
 
 Backplane::Backplane(Database db, std::string name, const HubOptions& options, Receiver receiver)
     : db_(std::move(db)), name_(std::move(name)), options_(options), receiver_(std::move(receiver)) {
-    // While the database is away the options alone choose the feeds. Order is per sender, so fewer shards do no harm.
+    // While the database is away the options alone choose the feeds.
     std::vector<FeedPlan> plans = hub_feeds(name_, options.backplane);
     try {
         plans = declare({});
@@ -24,21 +26,54 @@ Backplane::Backplane(Database db, std::string name, const HubOptions& options, R
         }
         note_trouble(error);
     }
-    first_feed_ = plans.front().feed;
-    for (const FeedPlan& plan : plans) {
-        committers_.push_back(std::make_unique<Committer>(db_.runtime().engine(), db_.runtime().pool(),
-                                                          Committer::Setup{plan.feed, options.buffer, true}));
-    }
+    bind(plans);
     leader_ = std::jthread{[this](const std::stop_token& stop) { lead(stop); }};
 }
 
 std::vector<FeedPlan> Backplane::declare(const std::stop_token& stop) {
     Runtime& runtime = db_.runtime();
     auto plans = hub_feeds(name_, as_installed(name_, options_.backplane, runtime.pool().with(read_catalog)));
+    name_for_dotnet(plans);
     for (const FeedPlan& plan : plans) {
         runtime.installer(1min, stop).declare(plan);
     }
     return plans;
+}
+
+void Backplane::bind(const std::vector<FeedPlan>& plans) {
+    const std::lock_guard lock{mutex_};
+    first_feed_ = plans.front().feed;
+    for (std::size_t shard = 0; shard < plans.size(); ++shard) {
+        if (shard < committers_.size()) {
+            committers_[shard]->redirect(plans[shard].feed);
+        } else if (!has_sent_ && !stopped_) {
+            committers_.push_back(
+                std::make_unique<Committer>(db_.runtime().engine(), db_.runtime().pool(),
+                                            Committer::Setup{plans[shard].feed, options_.buffer, true}));
+        }
+    }
+}
+
+std::size_t Backplane::shards() {
+    if (!has_sent_) {
+        const std::lock_guard lock{mutex_};
+        has_sent_ = true;
+    }
+    return committers_.size();
+}
+
+Feed Backplane::first_feed() {
+    const std::lock_guard lock{mutex_};
+    return first_feed_;
+}
+
+void Backplane::name_for_dotnet(const std::vector<FeedPlan>& plans) {
+    constexpr std::array modes{"Auto", "ServiceBroker", "Polling"};
+    const char* mode = modes.at(static_cast<std::size_t>(db_.runtime().engine().options().wake));
+    for (std::size_t index = 0; index < plans.size() && !options_.dotnet_name.empty(); ++index) {
+        const std::string& feed = plans[index].feed.name();
+        dotnet_names_[feed] = telemetry::report_as_dotnet(feed, {options_.dotnet_name, index, mode});
+    }
 }
 
 void Backplane::lead(const std::stop_token& stop) try {
@@ -51,7 +86,12 @@ void Backplane::lead(const std::stop_token& stop) try {
         try {
             const bool starts = listens && followers.empty();
             const auto plans = starts || !declared_ ? declare(stop) : std::vector<FeedPlan>{};
-            declared_ = true;
+            if (!std::exchange(declared_, true)) {
+                bind(plans);
+                lock.lock();
+                trouble_.reset();
+                lock.unlock();
+            }
             if (starts) {
                 lock.lock();
                 followed_shards_ = static_cast<int>(plans.size());
@@ -77,10 +117,10 @@ void Backplane::open(Reader& reader, const FeedPlan& plan, const std::stop_token
     runtime.installer(1min, stop)
         .declare({.feed = plan.feed, .declared = true, .hub = plan.hub, .shards = plan.shards});
     reader.open();
-    if (plan.shards > 0 && (!has_been_live() || reader.gap_ahead())) {
+    if (!has_been_live() || reader.gap_ahead()) {
         std::vector<Membership> memberships;
         for (const Record& row : runtime.pool().with(
-                 [&](Session& session) { return session.run("standing_memberships", plan.feed).rows; })) {
+                 [&](Session& session) { return session.run("standing_memberships", first_feed()).rows; })) {
             memberships.push_back({row.text(0), row.text(1), Clock::now() + Milliseconds{row.number(2)}});
         }
         receiver_.memberships(memberships);
@@ -102,7 +142,7 @@ void Backplane::follow(const FeedPlan& plan, const std::stop_token& stop) {
                     count_live(std::exchange(live, true) ? 0 : 1);
                 }
                 if (const auto entries = reader.next(); !entries.empty()) {
-                    pass_on(entries);
+                    pass_on(plan.feed, entries);
                     reader.acknowledge(entries.back());
                 }
             } catch (const Error& error) {
@@ -122,17 +162,19 @@ void Backplane::follow(const FeedPlan& plan, const std::stop_token& stop) {
     }
 }
 
-void Backplane::pass_on(std::span<const Entry> entries) {
+void Backplane::pass_on(const Feed& feed, std::span<const Entry> entries) {
+    std::size_t count = 0;
     std::vector<std::string_view> payloads;
     for (const Entry& entry : entries) {
         if (entry.op == Op::message) {
             payloads.push_back(entry.after);
         } else if (entry.op == Op::gap) {
-            receiver_.messages(std::exchange(payloads, {}));
+            count += receiver_.messages(std::exchange(payloads, {}));
             receiver_.gap(entry.after);
         }
     }
-    receiver_.messages(payloads);
+    count += receiver_.messages(payloads);
+    telemetry::record(telemetry::Metric::hub_messages, static_cast<double>(count), {feed.name()});
 }
 
 void Backplane::note_trouble(const Error& error) {
@@ -182,23 +224,23 @@ bool Backplane::has_been_live() {
 }
 
 Pending<> Backplane::append(std::size_t shard, std::string payload, bool may_block) {
-    return committers_.at(shard)->append({std::move(payload)}, may_block);
+    return committers_[shard % shards()]->append({std::move(payload)}, may_block);
 }
 
 void Backplane::store_membership(std::string_view user, std::optional<std::string_view> group, Duration time) {
     db_.runtime().pool().with([&](Session& session) {
         Transaction transaction{session, true};
-        session.run("forget_memberships", first_feed_, {user, group});
+        session.run("forget_memberships", first_feed(), {user, group});
         if (time > 0s) {
-            session.run("add_membership", first_feed_, {user, group, time / 1ms});
+            session.run("add_membership", first_feed(), {user, group, time / 1ms});
         }
         transaction.commit();
     });
 }
 
-bool Backplane::has_membership(std::string_view user, std::string_view group) const {
+bool Backplane::has_membership(std::string_view user, std::string_view group) {
     return db_.runtime().pool().with(
-        [&](Session& session) { return !session.run("find_membership", first_feed_, {user, group}).rows.empty(); });
+        [&](Session& session) { return !session.run("find_membership", first_feed(), {user, group}).rows.empty(); });
 }
 
 void Backplane::stop() {

@@ -18,8 +18,8 @@ class Backplane {
 public:
     /// Each is called on the thread of some shard.
     struct Receiver {
-        /// Takes the payloads of some entries.
-        std::function<void(std::span<const std::string_view>)> messages;
+        /// Takes the payloads of some entries, and returns how many messages they held.
+        std::function<std::size_t(std::span<const std::string_view>)> messages;
         std::function<void(std::string_view reason)> gap;
         std::function<void(const std::vector<Membership>&)> memberships;
         std::function<void(Instant)> tick;
@@ -37,21 +37,25 @@ public:
     /// Whether it has ever been: a client that connects from then on misses nothing silently.
     [[nodiscard]] bool has_been_live();
 
-    [[nodiscard]] std::size_t shards() const { return committers_.size(); }
+    /// The same from its first call on, which keeps the order per target.
+    [[nodiscard]] std::size_t shards();
+    [[nodiscard]] Feed first_feed();
     /// `payload` is a route and its body, with a comma between them.
     Pending<> append(std::size_t shard, std::string payload, bool may_block);
     /// Forgets the user's place in the group, or in all; then records one for `time`, unless that is zero.
     void store_membership(std::string_view user, std::optional<std::string_view> group, Duration time);
-    [[nodiscard]] bool has_membership(std::string_view user, std::string_view group) const;
+    [[nodiscard]] bool has_membership(std::string_view user, std::string_view group);
 
     void stop();
 
 private:
     std::vector<FeedPlan> declare(const std::stop_token& stop);
+    void name_for_dotnet(const std::vector<FeedPlan>& plans);
+    void bind(const std::vector<FeedPlan>& plans);
     void lead(const std::stop_token& stop);
     void follow(const FeedPlan& plan, const std::stop_token& stop);
     void open(Reader& reader, const FeedPlan& plan, const std::stop_token& stop);
-    void pass_on(std::span<const Entry> entries);
+    void pass_on(const Feed& feed, std::span<const Entry> entries);
     void note_trouble(const Error& error);
     void count_live(int change);
 
@@ -59,12 +63,16 @@ private:
     const std::string name_;
     const HubOptions& options_;
     const Receiver receiver_;
-    Feed first_feed_;
-    std::vector<std::unique_ptr<Committer>> committers_;
+
     bool declared_ = false;
+    std::map<std::string, std::shared_ptr<void>> dotnet_names_;
 
     std::mutex mutex_;
     std::condition_variable_any changed_;
+    Feed first_feed_;
+    /// Fixed once `has_sent_`.
+    std::vector<std::unique_ptr<Committer>> committers_;
+    std::atomic<bool> has_sent_ = false;
     bool wants_to_listen_ = false;
     bool stopped_ = false;
     int followed_shards_ = -1;

@@ -94,7 +94,8 @@ void Calls::admit(Inbound message) {
     if (ended_) {
         return;
     }
-    const auto is_in_use = [this](const std::string& id) { return uploads_.contains(id); };
+    std::set<std::string_view> named;
+    const auto is_in_use = [&](const std::string& id) { return uploads_.contains(id) || !named.insert(id).second; };
     const auto reused = std::ranges::find_if(call.stream_ids, is_in_use);
     if (streams_.size() + uploads_.size() + call.stream_ids.size() + (streams ? 1 : 0) > most_streams) {
         invocation->refuse(fmt::format("Failed to invoke '{}' because the connection may have {} streams.", call.target,
@@ -134,7 +135,6 @@ void Calls::forward(Inbound message) {
     } else if (const auto found = uploads_.find(message.id); found != uploads_.end()) {
         const auto [invocation, index] = found->second;
         if (message.type == Type::completion) {
-            uploads_.erase(found);
             lock.unlock();
             invocation->upload(index).finish(std::move(message.error));
         } else {

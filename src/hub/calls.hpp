@@ -49,7 +49,8 @@ private:
     Tickets questions_;
     std::mutex mutex_;
     std::list<std::shared_ptr<Invocation>> queue_;
-    /// Those that wait or run; and of them, the streams by the ids of the call and of each upload.
+    /// Those that wait or run; and of them, the streams by the ids of the call and of each upload. A
+    /// finished upload stays, and counts against the limit, until its call ends.
     std::set<std::shared_ptr<Invocation>> active_;
     std::map<std::string, std::shared_ptr<Invocation>> streams_;
     std::map<std::string, std::pair<std::shared_ptr<Invocation>, std::size_t>> uploads_;

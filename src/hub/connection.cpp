@@ -45,10 +45,10 @@ void Connection::settle(Lock& lock) {
     lock.unlock();
     // On a worker, because the caller may hold the roster's lock.
     if (room) {
-        hub_->workers().post([room] { room->resolve(); });
+        hub_->host().chores->post([room] { room->resolve(); });
     }
     if (before < Phase::closing && phase >= Phase::closing) {
-        hub_->workers().post([self = shared_from_this()] { self->conclude(); });
+        hub_->host().chores->post([self = shared_from_this()] { self->conclude(); });
     }
 }
 
@@ -133,6 +133,10 @@ void Connection::tick(Instant now) {
     }
     Lock lock{mutex_};
     conversation_.tick(now, heard);
+    // The acknowledgements that would make room are not being read, and will be only when the method goes on.
+    if (room_ && !heard && conversation_.resumes()) {
+        hub_->host().chores->post([room = *std::exchange(room_, {})] { room.resolve(); });
+    }
     settle(lock);
 }
 

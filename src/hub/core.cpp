@@ -13,9 +13,9 @@ void check_options(const HubOptions& options) {
     const HubLimits& limits = options.limits;
     const HubTimes& times = options.times;
     if (limits.message_bytes < 64 || limits.message_bytes > 64 << 20 || limits.client_bytes < 1024 ||
-        limits.nesting < 1 || limits.nesting > json::max_depth - 12) {
+        limits.nesting < 1 || limits.nesting > 400) {
         fail(ErrorKind::input,
-             "A hub's limits must allow messages of 64 bytes to 64 MiB, nested 1 to 500 deep, and at least 1 KiB for a "
+             "A hub's limits must allow messages of 64 bytes to 64 MiB, nested 1 to 400 deep, and at least 1 KiB for a "
              "client.");
     }
     for (const Milliseconds time : {times.handshake, times.keep_alive, times.client, times.disconnect, times.poll,
@@ -54,7 +54,7 @@ Core::Core(const Database& db, std::string_view name, HubOptions options, Host h
     };
     backplane_ = std::make_unique<Backplane>(
         db, name_, options_,
-        Backplane::Receiver{[this](auto payloads) { route_payloads(*this, payloads); }, on_gap,
+        Backplane::Receiver{[this](auto payloads) { return route_payloads(*this, payloads); }, on_gap,
                             [this](const auto& memberships) { roster_.set_memberships(memberships); }, on_tick});
 }
 

@@ -23,6 +23,8 @@ public:
     /// What a server lends to its hubs.
     struct Host {
         std::shared_ptr<Workers> workers{};
+        /// For what ends or wakes a method, which must not wait behind the methods.
+        std::shared_ptr<Workers> chores{};
         /// Returns once the sockets have had their turn at all that is queued for them.
         std::function<void()> catch_up{};
     };
@@ -30,6 +32,8 @@ public:
     struct Counts {
         std::atomic<std::int64_t> deliveries = 0;
         std::atomic<std::int64_t> too_slow = 0;
+        /// The calls and hooks that have started and not ended.
+        std::atomic<std::int64_t> running = 0;
     };
 
     /// Throws Error as Hub's constructor does.
@@ -61,6 +65,9 @@ public:
     /// Closes every connection, with reconnect allowed.
     void close_all(std::string_view error);
 
+    /// The server has waited long enough for its calls, so those that can should give up.
+    void hurry() { is_hurried_ = true; }
+    [[nodiscard]] bool is_hurried() const { return is_hurried_; }
     /// Commits the sends that wait, and leaves the database.
     void stop();
 
@@ -73,6 +80,7 @@ private:
     Methods methods_;
     Roster roster_;
     Counts counts_;
+    std::atomic<bool> is_hurried_ = false;
     Answers answers_{*this};
     std::unique_ptr<Backplane> backplane_;
 };

@@ -56,8 +56,10 @@ void Invocation::open_uploads() {
 }
 
 bool Invocation::run() {
+    ++connection_->hub()->counts().running;
     if (kind_ != Kind::call) {
         run_hook();
+        --connection_->hub()->counts().running;
         connection_->calls().forget(shared_from_this());
         return true;
     }
@@ -158,6 +160,7 @@ Pending<> Invocation::write(const Encoded& item) {
 
 void Invocation::finish(const Pending<Encoded>& result) {
     finished_ = true;
+    --connection_->hub()->counts().running;
     std::ranges::for_each(uploads_, &UploadQueue::discard);
     connection_->calls().forget(shared_from_this());
     std::unique_lock lock{mutex_};

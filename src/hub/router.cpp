@@ -74,15 +74,16 @@ private:
 
 }  // namespace
 
-void route_payloads(Core& hub, std::span<const std::string_view> payloads) {
+std::size_t route_payloads(Core& hub, std::span<const std::string_view> payloads) {
     Router router{hub};
+    std::size_t count = 0;
     std::vector<std::string_view> parts;
     for (const std::string_view payload : payloads) {
         try {
             if (!json::split_array(payload, parts) || parts.size() % 2 != 0) {
                 fail(ErrorKind::value, "it is not a list of routes and bodies");
             }
-            for (std::size_t index = 0; index < parts.size(); index += 2) {
+            for (std::size_t index = 0; index < parts.size(); index += 2, ++count) {
                 router.take(parts[index], parts[index + 1]);
             }
         } catch (const Error& error) {
@@ -92,6 +93,7 @@ void route_payloads(Core& hub, std::span<const std::string_view> payloads) {
         }
     }
     router.flush();
+    return count;
 }
 
 Pending<Json> carry_out(Core& hub, const Route& route, std::string_view body) {

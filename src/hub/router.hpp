@@ -8,7 +8,8 @@
 namespace rowcast::hub {
 
 /// Carries out what some entries of a hub's feed ask of this server. A malformed one is logged and passed over.
-void route_payloads(Core& hub, std::span<const std::string_view> payloads);
+/// Returns how many messages they held.
+std::size_t route_payloads(Core& hub, std::span<const std::string_view> payloads);
 
 /// Carries out anything but a send or an answer, on this server's connections.
 Pending<Json> carry_out(Core& hub, const Route& route, std::string_view body);

@@ -1,5 +1,7 @@
 #include "hub/sending.hpp"
 
+#include <array>
+
 #include "base/errors.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
@@ -8,6 +10,20 @@
 
 namespace rowcast::hub {
 namespace {
+
+void trace_as_dotnet(Core& hub, const Route& route, std::int64_t size, const Pending<>& sent) {
+    constexpr std::array types{"InvocationAll", "InvocationConnection", "InvocationGroup", "InvocationUser"};
+    const bool is_call = route.action == Route::Action::send || route.action == Route::Action::ask;
+    const char* type = is_call ? types.at(static_cast<std::size_t>(route.target.kind)) : "Group";
+    sent.outcome().on_ready([=, feed = hub.backplane()->first_feed().name(), start = Clock::now()] {
+        telemetry::report({telemetry::Activity::publish,
+                           {feed},
+                           start,
+                           size,
+                           sent.outcome().failure() ? "The message was not stored." : "",
+                           type});
+    });
+}
 
 /// Sends to this server's own connections, which needs no database, and takes them off the target.
 void send_locally(Core& hub, Route& route, std::string_view invocation) {
@@ -27,7 +43,13 @@ Pending<> announce(Core& hub, const Route& route, std::string_view body, std::si
     std::string payload;
     payload.reserve(body.size() + 128);
     route.write(payload);
-    return hub.backplane()->append(shard, std::move((payload += ',') += body), true);
+    (payload += ',') += body;
+    const auto size = std::ssize(payload);
+    Pending<> sent = hub.backplane()->append(shard, std::move(payload), true);
+    if (!hub.options().dotnet_name.empty()) {
+        trace_as_dotnet(hub, route, size, sent);
+    }
+    return sent;
 }
 
 Pending<> send(Core& hub, const Target& target, std::string_view method, const detail::Encoded& arguments) {

@@ -4,6 +4,7 @@
 #include "base/errors.hpp"
 #include "base/json.hpp"
 #include "hub/core.hpp"
+#include "hub/invocation.hpp"
 #include "hub/upstream.hpp"
 #include "rowcast/hub.hpp"
 
@@ -25,6 +26,10 @@ Json Upstream::post(const Call& call, std::string_view event, json::Object detai
         .raw("claims", call.user().claims.text);
     const std::string body = details.str();
     HttpRequest request{url_, signer_.headers("hub_" + secret_token(16), body), body};
+    request.give_up = [&hub = *call.invocation()->connection().hub()] { return hub.is_hurried(); };
+    if (request.give_up()) {
+        throw HubError{"The server is stopping."};
+    }
     request.headers.emplace_back("Content-Type", "application/json");
     thread_local HttpClient client{{.timeout = 30s, .max_body = 4 << 20}};
     const HttpResponse response = client.send(request);

@@ -55,6 +55,11 @@ void Workers::work() {
     left_.notify_all();
 }
 
+bool Workers::is_busy() {
+    const std::lock_guard lock{mutex_};
+    return !tasks_.empty() || idle_ < threads_;
+}
+
 void Workers::stop() {
     std::unique_lock lock{mutex_};
     stopping_ = true;

@@ -16,6 +16,7 @@ public:
 
     /// The task must not throw. After `stop` it runs on the caller's thread.
     void post(std::function<void()> task);
+    [[nodiscard]] bool is_busy();
     /// Returns when all tasks have ended. Not from a task.
     void stop();
 

@@ -23,6 +23,7 @@ void Fanout::join(std::shared_ptr<Subscriber> subscriber) {
         lost_.push_back(std::move(subscriber));
         return;
     }
+    flush();
     const Selection& selection = subscriber->selection();
     const auto [place, is_new] = cohorts_.try_emplace(selection.identity(), Cohort{.told_position = cursor_.position});
     if (is_new) {
@@ -31,19 +32,14 @@ void Fanout::join(std::shared_ptr<Subscriber> subscriber) {
     place->second.members.push_back(std::move(subscriber));
 }
 
-std::size_t Fanout::apply(std::span<const Entry> entries) {
-    std::size_t most = 0;
+void Fanout::apply(std::span<const Entry> entries) {
     for (const Entry& entry : entries) {
         take_entry(entry);
         cursor_ = entry.cursor;
-        if (!ahead_.empty() && ahead_.begin()->first <= cursor_.position) {
-            most += flush();
-            while (!ahead_.empty() && ahead_.begin()->first <= cursor_.position) {
-                join(std::move(ahead_.extract(ahead_.begin()).mapped()));
-            }
+        while (!ahead_.empty() && ahead_.begin()->first <= cursor_.position) {
+            join(std::move(ahead_.extract(ahead_.begin()).mapped()));
         }
     }
-    return most + flush();
 }
 
 void Fanout::take_entry(const Entry& entry) {
@@ -128,6 +124,7 @@ void Fanout::offer(Cohort& cohort, const Entry& entry) {
         // A row that enters or leaves the selection shows only the side that the client may see.
         const char* op = *was_in ? "delete" : "insert";
         touch(cohort);
+        unflushed_ += row.before.size() + row.after.size() + 64;
         cohort.changes.append(R"({"op":")")
             .append(*was_in && *is_in ? "update" : op)
             .append(R"(","key":)")
@@ -137,7 +134,8 @@ void Fanout::offer(Cohort& cohort, const Entry& entry) {
     }
 }
 
-std::size_t Fanout::flush() {
+void Fanout::flush() {
+    unflushed_ = 0;
     std::size_t most = 0;
     for (Cohort* cohort : std::exchange(touched_, {})) {
         cohort->sent += cohort->changes.size();
@@ -153,7 +151,7 @@ std::size_t Fanout::flush() {
             member->send(batch);
         }
     }
-    return most;
+    most_sent_ += most;
 }
 
 void Fanout::renew_tokens() {
@@ -194,6 +192,7 @@ void Fanout::lose(Subscribers subscribers) {
 }
 
 Subscribers Fanout::take_all() {
+    flush();
     Subscribers all = disband_all();
     std::ranges::for_each(all, [this](const auto& member) { member->cursor = cursor_; });
     for (auto& [position, subscriber] : std::exchange(ahead_, {})) {
@@ -203,6 +202,7 @@ Subscribers Fanout::take_all() {
 }
 
 void Fanout::sweep() {
+    flush();
     const auto has_ended = [](const auto& member) { return member->has_ended(); };
     joins_until_sweep_ = 64;
     for (auto next = cohorts_.begin(); next != cohorts_.end();) {

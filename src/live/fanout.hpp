@@ -16,12 +16,17 @@ public:
         : table_(std::move(table)), cursor_(cursor), budget_(budget) {}
 
     [[nodiscard]] Cursor cursor() const { return cursor_; }
+    [[nodiscard]] std::size_t cohorts() const { return cohorts_.size(); }
     [[nodiscard]] bool is_empty() const { return cohorts_.empty() && ahead_.empty(); }
 
     /// It gets the entries after its own cursor, which must not be behind this one's.
     void add(std::shared_ptr<Subscriber> subscriber);
-    /// Takes the entries that follow the cursor. Returns the most bytes that any subscriber was sent.
-    std::size_t apply(std::span<const Entry> entries);
+    /// Takes the entries that follow the cursor. Their changes may wait for `flush`.
+    void apply(std::span<const Entry> entries);
+    void flush();
+    [[nodiscard]] std::size_t unflushed_bytes() const { return unflushed_; }
+    /// At least what any one subscriber was sent since this was last called.
+    std::size_t take_most_sent() { return std::exchange(most_sent_, 0); }
     /// Sends a fresh token to all that have an old one, so that they can resume after it has been trimmed.
     void renew_tokens();
 
@@ -58,7 +63,7 @@ private:
     void offer(Cohort& cohort, const Entry& entry);
     const Rendering& render(const View& view);
     void touch(Cohort& cohort);
-    std::size_t flush();
+
     Subscribers disband(Cohort& cohort);
     Subscribers disband_all();
     void lose(Subscribers subscribers);
@@ -76,6 +81,8 @@ private:
     std::size_t joins_until_sweep_ = 64;
 
     std::vector<Cohort*> touched_;
+    std::size_t unflushed_ = 0;
+    std::size_t most_sent_ = 0;
     std::vector<json::Field> before_;
     std::vector<json::Field> after_;
     /// Only the first `rendered_` are of the current entry.

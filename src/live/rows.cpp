@@ -101,20 +101,25 @@ private:
 }  // namespace
 
 Rows read_rows(SessionPool& pool, const Feed& feed, const Selection& selection, const LiveLimits& limits,
-               const std::stop_token& stop) {
+               const std::function<bool()>& is_wanted) {
+    const auto go_on = [&] {
+        if (!is_wanted()) {
+            throw Stopped{};
+        }
+    };
     const auto head = [&] { return pool.with([&](Session& session) { return session.advance(feed); }); };
     const Capture capture = selection.capture();
     RowGatherer gatherer{selection, limits};
     Cursor cursor = head();
     std::string bookmark;
-    for (std::size_t size = 256; size > 0; pause(0s, stop)) {
+    for (std::size_t size = 256; size > 0; go_on()) {
         const Chunk chunk = pool.with([&](Session& session) { return session.scan(capture, bookmark, size); });
         std::ranges::for_each(chunk.rows, [&](std::string_view row) { gatherer.take_scanned(row); });
         bookmark = chunk.last ? "" : chunk.bookmark(chunk.rows.size() - 1);
         size = chunk.last ? 0
                           : std::clamp<std::size_t>(chunk.rows.size() * page_bytes / (chunk.text.size() + 1), 1, 16384);
     }
-    for (const Cursor end = head(); cursor != end && cursor.position <= end.position; pause(0s, stop)) {
+    for (const Cursor end = head(); cursor != end && cursor.position <= end.position; go_on()) {
         const Page page = pool.with([&](Session& session) { return session.fetch(feed, cursor); });
         if (!page.continuous || page.entries.empty()) {
             fail(ErrorKind::busy, "The feed moved back while a table's rows were read.");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <stop_token>
+#include <functional>
 
 #include "feed/session_pool.hpp"
 #include "live/selection.hpp"
@@ -14,8 +14,9 @@ struct Rows {
 };
 
 /// A selection's rows exactly as they were at some cursor of the feed. They are read with no transaction, and then the
-/// changes made meanwhile are applied. Throws Error, Stopped, and HubError if the rows are past a limit.
+/// changes made meanwhile are applied. Throws Error; HubError if the rows are past a limit; and Stopped once they are
+/// no longer wanted.
 Rows read_rows(SessionPool& pool, const Feed& feed, const Selection& selection, const LiveLimits& limits,
-               const std::stop_token& stop);
+               const std::function<bool()>& is_wanted);
 
 }  // namespace rowcast::live

@@ -90,8 +90,9 @@ Wish Wish::read(std::string_view json) {
     return wish;
 }
 
-Selection::Selection(const View& view, const User& user, const Wish& wish)
-    : view_(view), identity_(json::quote(view.name) + view.layout) {
+Selection::Selection(std::shared_ptr<const View> shown, const User& user, const Wish& wish)
+    : view_(std::move(shown)), identity_(view_->meaning) {
+    const View& view = *view_;
     std::map<std::string, Parameter> claims;
     for (const std::string& name : view.claims) {
         const auto claim =
@@ -110,6 +111,9 @@ Selection::Selection(const View& view, const User& user, const Wish& wish)
         add(wish.where, wish.parameters, view.exposed);
     } catch (const Error& error) {
         throw HubError{error.what()};
+    }
+    if (!trim(wish.where).empty() && !conditions_.back().filter.is_cheap()) {
+        throw HubError{fmt::format("A client's filter may have {}.", Filter::cheap_means)};
     }
     digest_ = digest(identity_);
     std::ranges::stable_sort(equalities_, {}, &Filter::Equality::column);
@@ -172,9 +176,9 @@ bool Selection::fingerprint(const Probe& probe, Fields row, std::string& out) tr
 }
 
 Capture Selection::capture() const {
-    Capture capture{view_.table, view_.needs};
+    Capture capture{view_->table, view_->needs};
     for (const Filter::Equality& equality : equalities_) {
-        if (auto value = for_database(*view_.table.column(equality.column), equality)) {
+        if (auto value = for_database(*view_->table.column(equality.column), equality)) {
             capture.only.emplace_back(equality.column, std::move(*value));
         }
     }

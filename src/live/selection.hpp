@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "live/view.hpp"
@@ -22,9 +23,9 @@ struct Wish {
 class Selection {
 public:
     /// Throws HubError, with nothing in it that the caller may not know.
-    Selection(const View& view, const User& user, const Wish& wish);
+    Selection(std::shared_ptr<const View> shown, const User& user, const Wish& wish);
 
-    [[nodiscard]] const View& view() const { return view_; }
+    [[nodiscard]] const View& view() const { return *view_; }
     /// Equal only for selections of the same rows and columns.
     [[nodiscard]] const std::string& identity() const { return identity_; }
     /// Nothing if the row lacks a column that this needs.
@@ -53,7 +54,7 @@ private:
 
     void add(std::string_view where, const std::map<std::string, Parameter>& parameters, const Table& table);
 
-    const View& view_;
+    std::shared_ptr<const View> view_;
     std::vector<Condition> conditions_;
     std::vector<Filter::Equality> equalities_;
     std::string identity_;

@@ -26,10 +26,9 @@ void Snapshots::request(Source& source, std::shared_ptr<Subscriber> subscriber) 
         subscriber->fail("Too many clients are waiting for their rows. Try again later.");
         return;
     }
+    subscriber->set_waiting(true);
     const auto [place, is_new] = waiting_.try_emplace(identity);
-    if (place->second.size() == place->second.capacity()) {
-        std::erase_if(place->second, is_over);
-    }
+
     place->second.push_back(std::move(subscriber));
     lock.unlock();
     if (is_new) {
@@ -44,13 +43,14 @@ void Snapshots::serve(Source& source, const std::string& identity) {
     // A client that has yet to read its last rows waits for nobody's turn but its own.
     std::erase_if(subscribers, [&](const auto& subscriber) {
         const Pending<> room = subscriber->room();
-        const bool is_full = !room.ready();
+        const bool is_full = !room.ready() && !subscriber->has_ended();
         if (is_full) {
             room.outcome().on_ready(
                 [self = shared_from_this(), &source, subscriber] { self->request(source, subscriber); });
         }
         return is_full || subscriber->has_ended() || stop_.stop_requested();
     });
+    const Instant began = Clock::now();
     const auto fail_all = [&](const std::string& why) {
         std::ranges::for_each(subscribers, [&](const auto& each) { each->fail(why); });
     };
@@ -62,8 +62,9 @@ void Snapshots::serve(Source& source, const std::string& identity) {
         } catch (const HubError& error) {
             fail_all(error.what());
         } catch (const Error& error) {
-            // A feed that is missing comes back with its reader's next check.
-            if (error.retryable() || (error.kind() == ErrorKind::missing && !source.is_connected())) {
+            // A search that ran out of time is not repeated. A feed that is missing comes back with its reader.
+            const bool was_slow = Clock::now() - began > source.setup().db.runtime().engine().options().timeout / 2;
+            if ((error.retryable() && !was_slow) || !source.is_connected()) {
                 pause(250ms, stop_.get_token());
                 std::ranges::for_each(subscribers, [&](const auto& each) { request(source, each); });
                 return;
@@ -78,18 +79,19 @@ void Snapshots::serve(Source& source, const std::string& identity) {
 }
 
 void Snapshots::send_rows(Source& source, const Subscribers& subscribers) {
-    if (const std::string problem = source.problem(); !problem.empty()) {
+    if (const std::string problem = source.problem(subscribers.front()->selection().view()); !problem.empty()) {
         throw Error{ErrorKind::schema, problem};
     }
     const Selection& selection = subscribers.front()->selection();
     const std::int64_t epoch = source.epoch();
     const auto [rows, cursor] =
-        read_rows(source.setup().db.runtime().pool(), source.setup().feed, selection, limits_, stop_.get_token());
+        read_rows(source.setup().db.runtime().pool(), source.setup().feed, selection, limits_,
+                  [&] { return !stop_.stop_requested() && !std::ranges::all_of(subscribers, is_over); });
     const auto send = [&](std::string members) {
         Batch batch{std::move(members), selection, std::nullopt};
         std::ranges::for_each(subscribers, [&](const auto& each) { each->send(batch); });
     };
-    send(R"({"type":"reset","key":)" + json::write_list(selection.view().table.key));
+    std::ranges::for_each(subscribers, &Subscriber::send_reset);
     for (auto row = rows.begin(); row != rows.end();) {
         std::string members = R"({"type":"rows","rows":[)";
         for (; row != rows.end() && members.size() < rows_batch_bytes; ++row) {

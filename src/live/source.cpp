@@ -1,5 +1,7 @@
 #include "live/source.hpp"
 
+#include <set>
+
 #include "base/errors.hpp"
 #include "base/log.hpp"
 
@@ -10,12 +12,45 @@ namespace {
 constexpr std::int64_t longest_catch_up = 200'000;
 /// Well within a feed's shortest retention.
 constexpr Duration token_age = 20s;
+/// An outage that lasts longer ends the streams, so that clients know that their rows may be old.
+constexpr Duration silent_outage = 5s;
+/// Behind a backlog changes wait this long, so that a subscriber gets several in one batch.
+constexpr Duration backlog_linger = 200ms;
+constexpr const char* unavailable = "The table cannot be followed now. Try again later.";
 
 }  // namespace
 
-void Source::need(const std::vector<std::string>& columns) {
-    std::ranges::copy_if(columns, std::back_inserter(needs_),
-                         [this](const std::string& name) { return !contains(needs_, name); });
+void Source::add(View view) {
+    const std::string name = view.name;
+    views_[name].first = std::make_shared<const View>(std::move(view));
+}
+
+std::shared_ptr<const View> Source::view(const std::string& name) {
+    const Lock lock{mutex_};
+    const auto& view = views_.at(name).first;
+    if (!find_problem(*view).empty()) {
+        throw HubError{unavailable};
+    }
+    return view;
+}
+
+std::string Source::find_problem(const View& view) const {
+    const auto& [current, misfit] = views_.at(view.name);
+    if (current.get() != &view) {
+        return "Its table has changed.";
+    }
+    return misfit.empty() ? problem_ : misfit;
+}
+
+std::string Source::problem(const View& view) {
+    const Lock lock{mutex_};
+    return find_problem(view);
+}
+
+bool Source::is_sound() {
+    const Lock lock{mutex_};
+    return connected_ &&
+           std::ranges::all_of(views_, [this](const auto& named) { return find_problem(*named.second.first).empty(); });
 }
 
 void Source::start(const std::stop_token& cancel) {
@@ -23,7 +58,13 @@ void Source::start(const std::stop_token& cancel) {
         return;
     }
     if (!reader_) {
-        reader_.emplace(setup_.db.runtime(), ReaderOptions{.feed = setup_.feed, .wants = {{setup_.table, needs_}}},
+        std::set<std::string> needs;
+        for (const auto& [name, known] : views_) {
+            needs.insert(known.first->needs.begin(), known.first->needs.end());
+        }
+        reader_.emplace(setup_.db.runtime(),
+                        ReaderOptions{.feed = setup_.feed,
+                                      .wants = {{setup_.table, std::vector<std::string>{needs.begin(), needs.end()}}}},
                         stop_.get_token());
     }
     const std::stop_callback on_cancel{cancel, [this] { stop_.request_stop(); }};
@@ -57,7 +98,53 @@ void Source::open() {
     if (std::exchange(problem_, problem) != problem && !problem.empty()) {
         log(setup_.db.runtime().logger(), LogLevel::warning, "{}", problem);
     }
+    review_views();
     connected_ = true;
+}
+
+/// The table may have another key or other types now, or row-level security.
+void Source::review_views() {
+    const auto table = reader_->tables().find(setup_.table);
+    for (auto& [name, known] : views_) {
+        auto& [view, misfit] = known;
+        try {
+            if (table != reader_->tables().end()) {
+                auto now = std::make_shared<const View>(name, view->options, table->second);
+                view = now->meaning == view->meaning ? view : now;
+                misfit.clear();
+            }
+        } catch (const Error& error) {
+            if (std::exchange(misfit, error.what()) != error.what()) {
+                log(setup_.db.runtime().logger(), LogLevel::warning, "Live table '{}' has stopped. {}", name,
+                    error.what());
+            }
+        }
+    }
+    if (fanout_) {
+        end_subscribers([this](const Subscriber& each) { return !find_problem(each.selection().view()).empty(); },
+                        unavailable);
+    }
+}
+
+void Source::end_subscribers(const std::function<bool(const Subscriber&)>& chosen, const std::string& why) {
+    for (auto& subscriber : fanout_->take_all()) {
+        chosen(*subscriber) ? subscriber->fail(why) : fanout_->add(std::move(subscriber));
+    }
+}
+
+void Source::ride_out(const Error& error) {
+    reader_->leave_seat();
+    if (connected_.exchange(false)) {
+        lost_at_ = Clock::now();
+        log(setup_.db.runtime().logger(), LogLevel::warning, "The live rows of {} wait for the database. {}",
+            setup_.table, error.what());
+    }
+    const Lock lock{mutex_};
+    fanout_->flush();
+    if (Clock::now() - lost_at_ > silent_outage) {
+        end_subscribers([](const Subscriber& /*each*/) { return true; },
+                        "The server has lost its database. Try again later.");
+    }
 }
 
 void Source::follow(const std::stop_token& stop) try {
@@ -71,11 +158,7 @@ void Source::follow(const std::stop_token& stop) try {
                 reader_->acknowledge(entries.back());
             }
         } catch (const Error& error) {
-            reader_->leave_seat();
-            if (connected_.exchange(false)) {
-                log(setup_.db.runtime().logger(), LogLevel::warning, "The live rows of {} wait for the database. {}",
-                    setup_.table, error.what());
-            }
+            ride_out(error);
             pause(error.retryable() ? 150ms : 1s, stop);
         }
     }
@@ -85,8 +168,18 @@ void Source::follow(const std::stop_token& stop) try {
 
 void Source::apply(std::span<const Entry> entries) {
     Lock lock{mutex_};
-    epoch_ += entries.front().index < 0 ? 1 : 0;
-    unwritten_ += fanout_->apply(entries);
+    if (entries.front().index < 0) {
+        ++epoch_;
+        void_until_ = std::max(void_until_, entries.front().cursor.position);
+    }
+    fanout_->apply(entries);
+    const bool has_backlog =
+        setup_.db.runtime().services().pump.known_head(setup_.feed) > entries.back().cursor.position;
+    if (!has_backlog || Clock::now() > next_flush_ || fanout_->unflushed_bytes() > fanout_->cohorts() * 2048) {
+        fanout_->flush();
+        next_flush_ = Clock::now() + backlog_linger;
+    }
+    unwritten_ += fanout_->take_most_sent();
     if (Clock::now() > next_renewal_) {
         fanout_->renew_tokens();
         next_renewal_ = Clock::now() + token_age;
@@ -101,16 +194,16 @@ void Source::apply(std::span<const Entry> entries) {
     }
 }
 
-std::string Source::problem() {
-    const Lock lock{mutex_};
-    return problem_;
-}
-
 void Source::reset(const Subscribers& subscribers) const {
     std::ranges::for_each(subscribers, setup_.reset);
 }
 
 void Source::go_live(std::shared_ptr<Subscriber> subscriber) {
+    if (!find_problem(subscriber->selection().view()).empty()) {
+        subscriber->fail(unavailable);
+        return;
+    }
+    subscriber->set_waiting(false);
     Batch mark{R"({"type":"live")", subscriber->selection(), subscriber->cursor};
     subscriber->send(mark);
     fanout_->add(std::move(subscriber));
@@ -120,7 +213,7 @@ void Source::admit(Subscribers subscribers, std::int64_t epoch) {
     Lock lock{mutex_};
     Subscribers lost;
     for (auto& subscriber : subscribers) {
-        if (epoch != epoch_ || !problem_.empty()) {
+        if (epoch != epoch_) {
             lost.push_back(std::move(subscriber));
         } else if (subscriber->cursor.position >= fanout_->cursor().position) {
             go_live(std::move(subscriber));
@@ -135,9 +228,15 @@ void Source::admit(Subscribers subscribers, std::int64_t epoch) {
 
 void Source::resume(std::shared_ptr<Subscriber> subscriber) {
     Lock lock{mutex_};
-    if (subscriber->cursor == fanout_->cursor() && problem_.empty()) {
+    if (subscriber->cursor.position <= void_until_) {
+        lock.unlock();
+        reset({subscriber});
+        return;
+    }
+    if (subscriber->cursor == fanout_->cursor() && connected_) {
         go_live(std::move(subscriber));
     } else {
+        subscriber->set_waiting(true);
         behind_.push_back(std::move(subscriber));
     }
     schedule(lock);
@@ -210,6 +309,7 @@ void Source::catch_up(Subscribers& behind, std::int64_t epoch) {
                 fail(ErrorKind::missing, "The feed no longer holds a subscriber's position.");
             }
             pass.apply(page.entries);
+            pass.flush();
             reset(pass.take_lost());
         }
     } catch (const Error&) {

@@ -21,7 +21,19 @@ Subscriber::Subscriber(Call call, Selection selection)
     : call_(std::move(call)),
       selection_(std::move(selection)),
       codec_(*call_.invocation()->connection().codec()),
-      on_cancel_(call_.stop_token(), [end = end_] { end.resolve(); }) {}
+      on_cancel_(call_.stop_token(), [this] { is_waiting_ ? void() : end_.resolve(); }) {}
+
+void Subscriber::set_waiting(bool waiting) {
+    is_waiting_ = waiting;
+    if (!waiting && cancelled_.stop_requested()) {
+        end_.resolve();
+    }
+}
+
+void Subscriber::send_reset() const {
+    Batch batch{R"({"type":"reset","key":)" + json::write_list(selection_.view().table.key), selection_, std::nullopt};
+    send(batch);
+}
 
 Pending<> Subscriber::room() const {
     return call_.invocation()->connection().room();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <memory>
 #include <stop_token>
 
@@ -27,14 +28,21 @@ private:
 class Subscriber {
 public:
     Subscriber(Call call, Selection selection);
+    Subscriber(const Subscriber&) = delete;
+    Subscriber& operator=(const Subscriber&) = delete;
+    ~Subscriber() { end_.resolve(); }
 
     [[nodiscard]] const Selection& selection() const { return selection_; }
     [[nodiscard]] Pending<detail::Encoded> end() const { return end_.pending(); }
-    [[nodiscard]] bool has_ended() const { return ended_.ready(); }
+    [[nodiscard]] bool has_ended() const { return cancelled_.stop_requested() || ended_.ready(); }
+    /// While it waits for its rows, a cancelled stream stays open, and so counts against its connection's limit.
+    void set_waiting(bool waiting);
     /// Ready when the client has read most of what it was sent.
     [[nodiscard]] Pending<> room() const;
 
     void send(Batch& batch) const;
+    /// Tells the client to forget its rows and its token.
+    void send_reset() const;
     /// Ends the stream with an error that the client may read.
     void fail(const std::string& why) const { end_.reject(HubError{why}); }
 
@@ -47,6 +55,8 @@ private:
     const hub::Codec& codec_;
     Promise<detail::Encoded> end_;
     Pending<detail::Encoded> ended_ = end_.pending();
+    std::stop_token cancelled_ = call_.stop_token();
+    std::atomic<bool> is_waiting_ = false;
     std::stop_callback<std::function<void()>> on_cancel_;
 };
 

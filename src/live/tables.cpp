@@ -22,9 +22,9 @@ public:
         View view = db.runtime().pool().with([&](Session& session) { return describe(session, name, options); });
         const Feed feed = options.feed.empty() ? view.table.default_feed() : Feed::named(options.feed);
         Source& source = source_for(db, feed, view.table.name);
-        source.need(view.needs);
+        source.add(std::move(view));
         has_anonymous_ = has_anonymous_ || options.anonymous;
-        views_.try_emplace(std::move(name), std::move(view), source);
+        views_.try_emplace(std::move(name), options.anonymous, source);
     }
 
     void start(const std::stop_token& stop) override {
@@ -47,10 +47,8 @@ public:
     }
 
     [[nodiscard]] std::string hindrance() const override {
-        const bool all_work = std::ranges::all_of(views_, [](const auto& named) {
-            Source& source = named.second.second;
-            return source.is_connected() && source.problem().empty();
-        });
+        const bool all_work =
+            std::ranges::all_of(views_, [](const auto& named) { return named.second.second.is_sound(); });
         return all_work ? "" : "A live table is not following its changes.";
     }
 
@@ -91,13 +89,13 @@ private:
         const std::string name = json::unquote(arguments[0]);
         const auto found = views_.find(lower(trim(name)));
         const bool is_anonymous = call.user().claims.text == "null";
-        if (found == views_.end() || (is_anonymous && !found->second.first.options.anonymous)) {
+        if (found == views_.end() || (is_anonymous && !found->second.first)) {
             throw HubError{fmt::format("There is no live table '{}'{}.", shorten(name, 200),
                                        is_anonymous ? " for a caller with no token" : "")};
         }
-        const auto& [view, source] = found->second;
+        Source& source = found->second.second;
         const Wish wish = Wish::read(arguments.size() > 1 ? arguments[1] : "null");
-        auto subscriber = std::make_shared<Subscriber>(call, Selection{view, call.user(), wish});
+        auto subscriber = std::make_shared<Subscriber>(call, Selection{source.view(found->first), call.user(), wish});
         auto end = subscriber->end();
         if (const auto cursor = subscriber->selection().read_token(wish.after)) {
             subscriber->cursor = *cursor;
@@ -109,7 +107,8 @@ private:
     }
 
     server::Core& server_;
-    std::map<std::string, std::pair<View, Source&>> views_;
+    /// By name: whether it is anonymous, and its source.
+    std::map<std::string, std::pair<bool, Source&>> views_;
     std::list<Source> sources_;
     const std::shared_ptr<Snapshots> snapshots_;
     bool has_anonymous_ = false;

@@ -103,6 +103,8 @@ View::View(std::string given_name, LiveOptions given, Table described)
         std::ranges::copy_if(shape.columns(), std::back_inserter(needs),
                              [this](const std::string& column) { return !contains(needs, column); });
     }
+    meaning = json::quote(name) + layout + json::write_list(table.key) +
+              join(needs, ",", [this](const std::string& column) { return table.column(column)->type; });
 }
 
 bool View::append(std::string& out, Fields row, std::span<const std::string> escaped_columns) {

@@ -38,6 +38,8 @@ struct View {
     std::vector<std::string> key_columns;
     /// Equal for views that show the same columns.
     std::string layout;
+    /// Equal for views whose rows, keys and filters mean the same.
+    std::string meaning;
 };
 
 }  // namespace rowcast::live

@@ -59,8 +59,9 @@ void encode_number(Encoded& out, const Decimal& number) {
     out.json += is_json_number(number.text()) ? number.text() : json::quote(number.text());
 }
 
+// It leaves room for the levels that an entry or a message puts around it.
 void encode_json(Encoded& out, std::string_view text) {
-    if (const auto problem = json::check(text)) {
+    if (const auto problem = json::check(text, json::max_depth - 32)) {
         fail(ErrorKind::input, "The text of a rowcast::Json {}.", *problem);
     }
     std::string compact;

@@ -8,7 +8,7 @@ bool Outlet::stage(const detail::RawChange& change) {
     if (packing_failure_) {
         return true;
     }
-    const Identity identity{change.position, change.index, change.stamp};
+    const Identity identity{change.position, change.index, change.stamp, change.mark};
     const bool is_new = !ahead_.contains(identity);
     try {
         if (is_new) {

@@ -34,8 +34,8 @@ public:
     [[nodiscard]] std::string_view noun() const override { return "sink"; }
 
 private:
-    /// A position, an index and a stamp.
-    using Identity = std::tuple<std::int64_t, std::int64_t, std::int64_t>;
+    /// A position, an index, a stamp and a mark.
+    using Identity = std::tuple<std::int64_t, std::int64_t, std::int64_t, std::uint32_t>;
 
     struct Staged {
         Identity identity;

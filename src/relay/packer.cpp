@@ -21,7 +21,7 @@ void Parcel::clear() {
 }
 
 RelayEvent Packer::describe(const detail::RawChange& change, const RelaySource& source, Arena& text) {
-    RelayEvent event{.id = text.keep(Origin{change.position, change.stamp, change.index}.id()),
+    RelayEvent event{.id = text.keep(Origin{change.position, change.stamp, change.index, {}, {}, change.mark}.id()),
                      .relay = source.relay,
                      .feed = source.feed,
                      .op = change.op,

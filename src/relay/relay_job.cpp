@@ -61,9 +61,13 @@ std::shared_ptr<WatchJob> RelayJob::make_job(RelayLane lane, std::size_t number,
             return lane_states_.front() != Status::standby;
         };
     }
-    auto outlet = std::make_unique<Outlet>(
-        Outlet::Parts{std::move(lane.source), packer_, std::min(options.max_batch, destination_.sink->capacity()),
-                      [this, stop](std::span<SinkRecord> records) { send(records, stop); }, options.on_error});
+    const auto send_traced = [this, stop, feed = lane.source.feed](std::span<SinkRecord> records) {
+        telemetry::traced(
+            telemetry::Activity::deliver, {feed, options_.name}, [&] { send(records, stop); }, std::ssize(records));
+    };
+    auto outlet = std::make_unique<Outlet>(Outlet::Parts{std::move(lane.source), packer_,
+                                                         std::min(options.max_batch, destination_.sink->capacity()),
+                                                         send_traced, options.on_error});
     return std::make_shared<WatchJob>(db_, std::move(lane.request), std::move(outlet));
 }
 

@@ -12,6 +12,7 @@ namespace {
 
 constexpr Duration tick_interval = 250ms;
 constexpr Duration goodbye_patience = 3s;
+constexpr Duration call_patience = 5s;
 
 std::optional<Key> api_key_of(const ServerOptions& options) {
     return options.api_key.empty() ? std::nullopt : std::optional{secret_key(options.api_key, "The API's key")};
@@ -56,7 +57,7 @@ Core::Core(ServerOptions options)
 }
 
 hub::Core::Host Core::host() {
-    return {method_workers_, [this] { listener_.catch_up(); }};
+    return {method_workers_, chore_workers_, [this] { listener_.catch_up(); }};
 }
 
 std::vector<std::shared_ptr<hub::Core>> Core::hubs() const {
@@ -211,6 +212,15 @@ void Core::run() {
     stop();
 }
 
+void Core::await_calls() {
+    const auto is_busy = [](const auto& hub) { return hub->counts().running > 0; };
+    for (const Instant end = Clock::now() + call_patience;
+         Clock::now() < end && (method_workers_->is_busy() || std::ranges::any_of(hubs(), is_busy));) {
+        std::this_thread::sleep_for(10ms);
+    }
+    std::ranges::for_each(hubs(), &hub::Core::hurry);
+}
+
 void Core::stop() {
     stopping_ = true;
     stopping_.notify_all();
@@ -230,6 +240,8 @@ void Core::stop() {
         std::ranges::for_each(endpoints, &HubEndpoint::abandon);
         std::ranges::for_each(parts_, &Part::stop);
         request_workers_->stop();
+        chore_workers_->stop();
+        await_calls();
         method_workers_->stop();
         std::ranges::for_each(hubs(), &hub::Core::stop);
         listener_.catch_up();

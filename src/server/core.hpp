@@ -69,6 +69,7 @@ private:
     Response readiness() const;
     Mounted* find_hub(std::string_view name);
     void tick();
+    void await_calls();
 
     const ServerOptions options_;
     Authenticator authenticator_;
@@ -76,6 +77,7 @@ private:
     const std::optional<Key> api_key_;
     Listener listener_;
     const std::shared_ptr<hub::Workers> method_workers_;
+    const std::shared_ptr<hub::Workers> chore_workers_ = std::make_shared<hub::Workers>(64);
     /// Apart from the methods', so that methods that block keep no request waiting.
     const std::shared_ptr<hub::Workers> request_workers_;
     std::map<std::string, Mounted> hubs_;

@@ -20,6 +20,22 @@ Response no_such_connection() {
     return {404, "No Connection with that ID"};
 }
 
+/// In slices, so that a large body waits for its calls as a WebSocket's bytes would.
+void feed_body(const std::shared_ptr<Exchange>& exchange, const std::shared_ptr<hub::Connection>& connection,
+               std::size_t start) {
+    constexpr std::size_t slice = 32 << 10;
+    while (start < exchange->body.size()) {
+        const Pending<> appetite = connection->receive(
+            nullptr, std::string_view{exchange->body}.substr(std::exchange(start, start + slice), slice));
+        if (!appetite.ready()) {
+            appetite.outcome().on_ready(
+                [=] { connection->hub()->host().chores->post([=] { feed_body(exchange, connection, start); }); });
+            return;
+        }
+    }
+    exchange->respond({});
+}
+
 Carrier carrier_for(const Question& question) {
     if (question.wants_websocket) {
         return Carrier::websocket;
@@ -54,6 +70,9 @@ void HubEndpoint::handle(const std::shared_ptr<Exchange>& exchange) {
 std::optional<Response> HubEndpoint::why_no_new_connection() const {
     if (closed_) {
         return Response{503, "The server is stopping."};
+    }
+    if (entries_.size() >= limits_.connections) {
+        return Response{503, "The server has too many clients."};
     }
     if (hub_->backplane() != nullptr && !hub_->backplane()->has_been_live()) {
         return Response{503, "The hub has not reached its database yet."};
@@ -168,9 +187,7 @@ std::optional<Response> HubEndpoint::take_post(const std::shared_ptr<Exchange>& 
     if (connection.carrier() == Carrier::websocket) {
         return Response{405, "POST requests are not allowed for WebSocket connections."};
     }
-    connection.receive(nullptr, std::exchange(exchange->body, {})).outcome().on_ready([exchange] {
-        exchange->respond({});
-    });
+    feed_body(exchange, connection.shared_from_this(), 0);
     return std::nullopt;
 }
 
@@ -186,7 +203,17 @@ std::vector<std::shared_ptr<hub::Connection>> HubEndpoint::connections() {
     return all;
 }
 
+void HubEndpoint::report_counts() {
+    const auto report = [this](telemetry::Metric metric, std::int64_t count, std::int64_t& reported) {
+        telemetry::record(metric, static_cast<double>(count - std::exchange(reported, count)), {.hub = hub_->name()});
+    };
+    connections_.set(static_cast<double>(hub_->roster().size()));
+    report(telemetry::Metric::hub_deliveries, hub_->counts().deliveries, deliveries_);
+    report(telemetry::Metric::hub_too_slow, hub_->counts().too_slow, too_slow_);
+}
+
 void HubEndpoint::tick(Instant now) {
+    report_counts();
     for (const auto& connection : connections()) {
         connection->tick(now);
     }

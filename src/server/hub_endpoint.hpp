@@ -4,6 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "base/telemetry.hpp"
 #include "hub/core.hpp"
 #include "server/authenticator.hpp"
 
@@ -45,6 +46,7 @@ private:
     static std::optional<Response> take_post(const std::shared_ptr<Exchange>& exchange, hub::Connection& connection);
     std::optional<Response> serve(const std::shared_ptr<Exchange>& exchange, User user);
     std::vector<std::shared_ptr<hub::Connection>> connections();
+    void report_counts();
 
     const std::shared_ptr<hub::Core> hub_;
     Authenticator& authenticator_;
@@ -54,6 +56,10 @@ private:
     std::unordered_map<std::string, Entry> entries_;
     std::size_t negotiations_ = 0;
     bool closed_ = false;
+    const telemetry::Gauge connections_{telemetry::Metric::hub_connections, {.hub = hub_->name()}};
+    /// The hub's counts as last reported.
+    std::int64_t deliveries_ = 0;
+    std::int64_t too_slow_ = 0;
 };
 
 }  // namespace rowcast::server

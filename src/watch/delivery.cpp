@@ -14,7 +14,7 @@ bool is_reset(Op op) {
 }
 
 Reset to_reset(const RawChange& change) {
-    return {{change.position, change.stamp, change.index, change.time, std::string{change.source}},
+    return {{change.position, change.stamp, change.index, change.time, std::string{change.source}, change.mark},
             change.op,
             change.op == Op::gap ? std::string{change.body} : fmt::format("{} was truncated", change.source)};
 }
@@ -38,6 +38,7 @@ bool Delivery::select(const Entry& entry, RawChange& change) {
               .position = entry.cursor.position,
               .stamp = entry.cursor.stamp,
               .index = entry.index,
+              .mark = entry.mark(),
               .time = entry.time,
               .source = entry.source};
     const bool takes_all = selectors_.empty();
@@ -131,6 +132,7 @@ std::optional<Delivery::Setback> Delivery::try_flush(const Batch& batch,
 
 void Delivery::report_and_wait(const Error& error) {
     parts_.report(error);
+    telemetry::record(telemetry::Metric::retries, 1, parts_.reader.application().labels());
     retry_at_ = Clock::now() + backoff_.next();
 }
 
@@ -151,6 +153,7 @@ bool Delivery::set_aside(const Entry& entry, const Error& error) {
         parts_.reader.save_past(session, entry);
         transaction.commit();
     });
+    telemetry::record(telemetry::Metric::dead_letters, 1, reader.labels());
     parts_.report({error.kind(), fmt::format("{} It is now a dead letter.", error.what())});
     return true;
 }

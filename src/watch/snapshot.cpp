@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
 
 namespace rowcast {
 namespace {
@@ -153,7 +154,7 @@ void Snapshot::deliver(const Table& table, const Chunk& chunk, Marks marks) {
         index += each.first_index + each.rows;
     }
     const std::string key = json::write_list(table.key);
-    const auto now = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
+    const auto now = time_now();
     std::vector<Entry> entries;
     std::vector<std::size_t> places;
     entries.reserve(chunk.rows.size());

@@ -84,6 +84,16 @@ TEST_F(HubServer, KeepsToItsLimits) {
     check("guards", "limits", {"tight"});
 }
 
+TEST_F(HubServer, NoClientCanTakeAllThreadsOrMemory) {
+    check("guards", "greedyClients", {"tight"});
+}
+
+TEST_F(HubServer, WaitsForAsynchronousMethodsWhenItStops) {
+    cluster.add();
+    cluster.add();
+    cluster.run("backplane", "stopWaitsForCalls", {{"stop", doing([&] { cluster[0].process().stop(SIGTERM); })}});
+}
+
 TEST_F(HubServer, ClosesAClientThatStopsReadingAndDelaysNoOther) {
     check("guards", "slowReader", {"tight"});
 }
@@ -211,6 +221,7 @@ TEST_P(Backplane, TakesSendsFromSqlAndFromAProgramWithNoSockets) {
         sql(begin + send_sql("[\r\n {\"text\": \"Żółć \\\"\\n\"}]") + send_sql(R"(["user"])", {"to_user", "'user1'"}) +
             send_sql(R"(["group"])", {"to_group", "'it''s'"}) +
             send_sql(R"(["connection"])", {"to_connection", "'" + connection + "'"}) + "COMMIT");
+        sql(send_sql(R"(["for nobody"])", {"to_user", "'not given'"}));
         sql(engine().publish_sql("hub_test", R"({"not":"for clients"})"));
         sender.clients().user("user4").send("message", "program");
         sender.clients().all().send("message", "end").get();
@@ -238,6 +249,8 @@ TEST(PostgresBackplane, RidesOutAnOutageAndWaitsForALateDatabase) {
     Cluster cluster{PostgresServer::shared().url(database.name(), "app", proxy.port())};
     const Actions actions{{"down", doing([&] { proxy.set_down(true); })},
                           {"up", doing([&] { proxy.set_down(false); })}};
+    database.connect()->run(
+        must_run({ROWCAST_PROGRAM, "ddl", database.address(), "--hub", "test", "--feed", "bus", "--shards", "2"}));
     proxy.set_down(true);
     cluster.add({"tight"});
     cluster.run("backplane", "lateDatabase", actions);

@@ -157,6 +157,17 @@ TEST(HubProtocol, PingsAndTimesOutByTheClockItIsGiven) {
     EXPECT_EQ(conversation.phase(), Phase::over);
 }
 
+TEST(HubProtocol, AClientWhoseAcknowledgementsAreNotBeingReadIsNotTooSlow) {
+    Conversation conversation{usual_options, Carrier::websocket, true, {}};
+    given(conversation, greeting(hub::json_codec(), 2));
+    conversation.send({.type = Type::completion, .id = "1"});
+    for (const Duration time : {2s, 4s, 60s}) {
+        conversation.tick(Instant{time}, false);
+        taken(conversation);
+    }
+    EXPECT_EQ(conversation.phase(), Phase::open);
+}
+
 TEST(HubProtocol, AWriteThatNeverEndsAndAnAbsentTransportEndTheConnection) {
     Conversation stalled{usual_options, Carrier::websocket, false, {}};
     Conversation absent{usual_options, Carrier::polling, false, {}};

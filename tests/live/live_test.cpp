@@ -87,6 +87,11 @@ protected:
                               "FILES=" + folder.path().native(), ROWCAST_PROGRAM, "serve", folder / "rowcast.toml"}});
     }
 
+    void install() {
+        write_file(folder / "ddl.toml", std::string{live_file} + "[[hub]]\nname = 'chat'\nshards = 2");
+        engine().apply(cli("ddl", {"--config", folder / "ddl.toml"}).output);
+    }
+
     void run_scenario(const std::string& script, const std::string& scenario, std::size_t count = 1) {
         Words urls;
         for (std::size_t index = 0; index < count; ++index) {
@@ -102,6 +107,7 @@ protected:
                      })},
                     {"stop-writing", doing([&] { writer = {}; })},
                     {"stop", doing([&] { EXPECT_EQ(servers.at(0).process().stop(SIGTERM).status, 0); })},
+                    {"install", doing([&] { install(); })},
                     {"restart", doing([&] { serve(0); })},
                     {"kill", doing([&] { servers.at(0).process().stop(SIGKILL), serve(0); })},
                     {"crash-database", doing([&] {
@@ -143,10 +149,18 @@ TEST_P(LiveTables, StayEqualToTheTableInTwoWindowsThroughAKillAndACrash) {
 }
 
 TEST_P(LiveTables, RunOnTheScriptFromDdl) {
-    write_file(folder / "ddl.toml", std::string{live_file} + "[[hub]]\nname = 'chat'\nshards = 2");
-    engine().apply(cli("ddl", {"--config", folder / "ddl.toml"}).output);
+    install();
     EXPECT_THAT(sql("SELECT pinned FROM " + engine().catalog("feeds")), ElementsAre("1", "1", "1"));
+    run_scenario("tables", "brokenCapture");
+    sql("DELETE FROM orders");
     run_scenario("tables", "moduleKeepsAMapCurrent");
+}
+
+class LiveOnPostgres : public LiveTables {};
+INSTANTIATE_TEST_SUITE_P(, LiveOnPostgres, ::testing::Values("postgres"));
+
+TEST_P(LiveOnPostgres, FollowANewKeyAndStopAtRowSecurityOrAMissingColumn) {
+    run_scenario("tables", "schemaChanges");
 }
 
 class LiveOnSqlite : public LiveTables {};
@@ -247,9 +261,11 @@ TEST(Serving, IsHealthyButNotReadyWhileTheDatabaseIsAway) {
 
 TEST(LiveSelection, TheIndexFindsEveryRowThatMatchesAndJavaScriptRoundsNoNumber) {
     const Table table{.name = "t",
+                      .schema = "main",
+                      .relation = "t",
                       .columns = {{"id", "int", Kind::number}, {"any", ""}, {"name", "char(4)", Kind::padded_text}},
                       .key = {"id"}};
-    const live::View view{"t", {.columns = {"id", "any", "name"}}, table};
+    const auto view = std::make_shared<const live::View>("t", LiveOptions{.columns = {"id", "any", "name"}}, table);
     const Words values{"1",    "1.0",  "10e-1", "-0",  "0",     "1e999", "2e999", "'1'",
                        "'+1'", "' 1'", "'1 '",  "'a'", "'a  '", "'NaN'", "'nan'"};
     EXPECT_TRUE(rc::check([&] {
@@ -273,7 +289,7 @@ TEST(LiveSelection, TheIndexFindsEveryRowThatMatchesAndJavaScriptRoundsNoNumber)
         std::vector<json::Field>{{"id", "9007199254740991"},
                                  {"name", "1.10"},
                                  {"any", R"({"a":[9007199254740992, 0.12345678901234567890,1e400,1e20]})"}},
-        view.shown_columns);
+        view->shown_columns);
     EXPECT_EQ(
         shown,
         R"({"id":9007199254740991,"any":{"a":["9007199254740992", "0.12345678901234567890","1e400",1e20]},"name":1.10})");

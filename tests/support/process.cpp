@@ -164,6 +164,11 @@ Outcome Process::stop(int signal_number) {
     return finish();
 }
 
+bool Process::has_ended() const {
+    siginfo_t child{};
+    return ::waitid(P_PID, static_cast<id_t>(id_), &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid != 0;
+}
+
 std::int64_t Process::peak_memory() const {
     const std::string status = read_file(fmt::format("/proc/{}/status", id_));
     return std::stoll(status.substr(status.find("VmHWM:") + 6)) * 1024;

@@ -69,6 +69,7 @@ public:
     Outcome stop(int signal_number);
 
     [[nodiscard]] pid_t id() const { return id_; }
+    [[nodiscard]] bool has_ended() const;
     [[nodiscard]] std::int64_t peak_memory() const;
     [[nodiscard]] Duration processor_time() const;
 

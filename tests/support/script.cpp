@@ -17,8 +17,8 @@ WebServer::WebServer(const Words& command, Launch launch) {
         const std::size_t end = start == std::string::npos ? start : text.find_first_of(" \"\n", start + sign.size());
         if (end != std::string::npos) {
             url_ = text.substr(start + sign.size(), end - start - sign.size());
-        } else if (Clock::now() > deadline) {
-            throw std::runtime_error("the server did not start: " + text);
+        } else if (Clock::now() > deadline || process_->has_ended()) {
+            throw std::runtime_error("the server did not start: " + log());
         }
     }
 }

@@ -115,6 +115,15 @@ TEST(Decoding, RefusesWhatWouldChangeAValue) {
     EXPECT_EQ(decoded<std::uint64_t>("18446744073709551615"), 18446744073709551615U);
 }
 
+TEST(Ids, DifferForOtherRowsOrGapsAtOnePlace) {
+    const auto id = [](std::int64_t index, std::string_view text) {
+        return Origin{.index = index, .mark = Entry{.index = index, .after = text}.mark()}.id();
+    };
+    EXPECT_EQ(id(1, R"({"id":1})"), id(1, R"({"id":1})"));
+    EXPECT_NE(id(1, R"({"id":1})"), id(1, R"({"id":2})"));
+    EXPECT_NE(id(-1, "the trigger is missing"), id(-1, "capture has resumed"));
+}
+
 TEST(Filters, ReadLiteralsAsTheColumnsKind) {
     EXPECT_TRUE(
         matches("c = '0F8FAD5B-D9CB-469F-A165-70867728950E'", Kind::uuid, R"("0f8fad5b-d9cb-469f-a165-70867728950e")"));

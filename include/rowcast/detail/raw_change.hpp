@@ -29,6 +29,7 @@ struct RawChange {
     std::int64_t position = 0;
     std::int64_t stamp = 0;
     std::int64_t index = 0;
+    std::uint32_t mark = 0;
     Timestamp time{};
     /// The table, or a message's type.
     std::string_view source{};

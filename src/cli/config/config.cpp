@@ -49,6 +49,7 @@ void read_database(Section& parent, DatabaseConfig& database) {
     section.read("check_rights", options.check_rights);
     section.read("timeout", options.timeout);
     section.read("wait", options.wait);
+    section.read("trace_idle_polls", options.trace_idle_polls);
     section.read("poll_interval", options.poll_interval);
     section.finish();
 }

@@ -54,6 +54,8 @@ struct ServerConfig {
     ServerOptions options;
     std::string files;
     std::string admin_token;
+    std::string metrics_token;
+    bool anonymous_metrics = false;
     std::vector<HubConfig> hubs;
     std::vector<LiveConfig> live;
 };

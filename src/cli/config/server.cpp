@@ -49,6 +49,7 @@ HubConfig read_hub(Section& section, const DatabaseConfig& usual_database) {
     read_feed_options(section, hub.backplane.feed_options);
     section.read("max_backlog", hub.max_backlog);
     section.read("anonymous", hub.anonymous);
+    section.read("dotnet_name", hub.dotnet_name);
     section.read("upstream", config.upstream);
     section.read("upstream_secret", config.upstream_secret);
     Section buffer = section.table("buffer");
@@ -96,6 +97,7 @@ void read_limits(Section section, ServerOptions& server) {
     section.read("connections", server.limits.connections);
     section.read("negotiations", server.limits.negotiations);
     section.read("body_bytes", server.limits.body_bytes);
+    section.read("buffered_bytes", server.limits.buffered_bytes);
     section.read("request_time", server.limits.request_time);
     section.read("method_threads", server.limits.method_threads);
     section.read("snapshot_rows", server.live_limits.snapshot_rows);
@@ -137,6 +139,10 @@ std::optional<ServerConfig> read_server(Section& root, const DatabaseConfig& dat
     read_auth(root, server.auth);
     read_secret(root, "api", "key", server.api_key);
     read_secret(root, "console", "token", config.admin_token);
+    Section metrics = root.table("metrics");
+    metrics.read("token", config.metrics_token);
+    metrics.read("anonymous", config.anonymous_metrics);
+    metrics.finish();
     read_limits(root.table("limits"), server);
     Section live_hub = root.table("live_hub");
     read_connection_options(live_hub, server.live_hub);
@@ -156,8 +162,8 @@ std::optional<ServerConfig> read_server(Section& root, const DatabaseConfig& dat
             section.reject("name", "/hubs/live serves the live tables. Give this hub another name.");
         }
     }
-    const bool is_wanted =
-        root.has("listen") || root.has("files") || root.has("console") || !config.hubs.empty() || !config.live.empty();
+    const bool is_wanted = root.has("listen") || root.has("files") || root.has("console") || root.has("metrics") ||
+                           !config.hubs.empty() || !config.live.empty();
     return is_wanted ? std::optional{std::move(config)} : std::nullopt;
 }
 

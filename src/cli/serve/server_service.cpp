@@ -5,6 +5,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/bytes.hpp"
 #include "base/errors.hpp"
 #include "feed/runtime.hpp"
 #include "hub/upstream.hpp"
@@ -57,8 +58,6 @@ std::string key_text(const std::string& given) {
     return text.str();
 }
 
-}  // namespace
-
 void raise_open_files_limit() {
     rlimit limit{};
     if (::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
@@ -66,6 +65,8 @@ void raise_open_files_limit() {
         ::setrlimit(RLIMIT_NOFILE, &limit);
     }
 }
+
+}  // namespace
 
 ServerService::ServerService(const ServiceContext& context, ServerConfig config, Relays relays)
     : context_(context), config_(std::move(config)), relays_(std::move(relays)) {
@@ -116,6 +117,20 @@ void ServerService::check_options() {
     }
 }
 
+/// The labels name tables and readers, so by default only this machine may ask.
+server::Response ServerService::scrape(const server::Question& question) {
+    const Request& request = question.request;
+    const bool has_token = !config_.metrics_token.empty();
+    const bool is_local = server_->core().listener().is_on_loopback() && !request.header("X-Forwarded-For") &&
+                          !request.header("Forwarded");
+    if (has_token ? !same_secret(server::bearer_token(request), config_.metrics_token)
+                  : !is_local && !config_.anonymous_metrics) {
+        return has_token ? server::unauthorized()
+                         : server::Response{403, "Set `token`, or anonymous = true, under [metrics].\n"};
+    }
+    return {200, context_.exporter->scrape(), "text/plain; version=0.0.4; charset=utf-8"};
+}
+
 void ServerService::check() {
     if (!server_) {
         state_ = Status::starting;
@@ -128,6 +143,10 @@ void ServerService::check() {
         if (!config_.admin_token.empty()) {
             mount_console(core, {context_.db, config_.admin_token,
                                  [this] { return "[" + join(relays_, ",", describe_relay) + "]"; }});
+        }
+        if (context_.exporter != nullptr) {
+            core.add_route("/metrics",
+                           [this](const server::Question& question, auto /*rest*/) { return scrape(question); });
         }
         core.open_port();
         context_.log.write(LogLevel::info, name(), "port open at " + server_->url());
@@ -155,7 +174,9 @@ void ServerService::start(const std::stop_token& stop) {
 }
 
 void ServerService::wait() {
-    server_.reset();
+    if (server_) {
+        server_->stop();
+    }
     state_ = Status::stopped;
 }
 

@@ -2,6 +2,7 @@
 
 #include "cli/serve/relay_service.hpp"
 #include "rowcast/server.hpp"
+#include "server/http/exchange.hpp"
 
 namespace rowcast::cli {
 
@@ -22,6 +23,7 @@ public:
 
 private:
     void check_options();
+    server::Response scrape(const server::Question& question);
 
     const ServiceContext context_;
     ServerConfig config_;
@@ -34,8 +36,5 @@ private:
     std::size_t added_hubs_ = 0;
     std::atomic<Status> state_ = Status::stopped;
 };
-
-/// Lets the process open as many sockets as the system allows it.
-void raise_open_files_limit();
 
 }  // namespace rowcast::cli

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/serve/exporter.hpp"
 #include "cli/serve/server_log.hpp"
 
 namespace rowcast::cli {
@@ -40,6 +41,8 @@ struct ServiceContext {
     ServerLog& log;
     /// Ends the process with status 1, for a service that cannot go on.
     std::function<void()> fail;
+    /// Null if there are no metrics.
+    Exporter* exporter = nullptr;
 };
 
 }  // namespace rowcast::cli

@@ -159,6 +159,7 @@ WHERE t.relkind IN ('r', 'p') AND n.nspname NOT IN ('pg_catalog', 'information_s
 -- name: scan_settings
 SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'iso_8601';
 SET LOCAL bytea_output = 'hex'; SET LOCAL extra_float_digits = 1; SET LOCAL row_security = off; SET LOCAL jit = off;
+SET LOCAL statement_timeout = {{patience}};
 SELECT {{rowcast.notation}}(reltype) FROM pg_class WHERE oid = {{table_name}}::regclass
 
 -- name: scan

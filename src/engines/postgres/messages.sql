@@ -24,9 +24,10 @@ CREATE FUNCTION {{feed.publish}}(keys text[], payloads json[], types text[], hea
         {{ring}};
     END $rowcast_body$
 
--- Tells an argument that was left out from one that is NULL, which must not reach everybody.
+-- Tells an argument that was left out from one that is NULL, which must not reach everybody. It becomes
+-- a random text when it is installed, so that no user can have it as a name.
 -- name: not_given
-'(not given)'
+'not given'
 
 -- name: message_functions
 CREATE FUNCTION {{rowcast.publish}}(feed text, key text, payload anycompatible, type text DEFAULT NULL,
@@ -49,7 +50,10 @@ CREATE FUNCTION {{rowcast.publish}}(feed text, key text, payload anycompatible, 
     CREATE FUNCTION {{rowcast.hub_stem}}(text) RETURNS text LANGUAGE sql STABLE SECURITY DEFINER {{safe_path}}
         AS $rowcast_body$ SELECT stem FROM {{rowcast.feeds}} WHERE hub = lower(btrim($1)) AND shards > 0 $rowcast_body$;
 
-    CREATE FUNCTION {{rowcast.send}}(hub text, method text, arguments anycompatible, to_user text DEFAULT {{not_given}},
+    EXECUTE replace({{send_function:text}}, 'not given', gen_random_uuid()::text);
+
+-- name: send_function
+CREATE FUNCTION {{rowcast.send}}(hub text, method text, arguments anycompatible, to_user text DEFAULT {{not_given}},
                                      to_group text DEFAULT {{not_given}}, to_connection text DEFAULT {{not_given}})
         RETURNS void LANGUAGE plpgsql {{safe_path}} AS $rowcast_body$
     DECLARE

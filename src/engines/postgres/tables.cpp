@@ -110,6 +110,8 @@ Chunk scan_table(const Engine& engine, Connection& connection, const Capture& ca
     values["where"] = engine.scan_condition(
         capture, bookmark.empty() ? "" : fmt::format("({}) > ({})", values["key"], join(table.key, ", ", marked)),
         params);
+    // A search for few rows may send nothing for long, and the server must not go on with it after this side has left.
+    values["patience"] = std::to_string(capture.only.empty() ? 0 : engine.options().timeout.count() * 9 / 10);
     const Notation notation{connection.script(engine.sql("scan_settings", {}, values)).text(0, 0)};
 
     // Bookmarks need the key as PostgreSQL spells it, which differs from the rows' only for bytes and money.

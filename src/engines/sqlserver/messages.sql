@@ -49,10 +49,11 @@ EXEC {{rowcast.claim_serial}} $1, $2
 EXEC its_procedure @audience, @name, @method, @arguments;
 
 -- The defaults tell an argument that was left out from one that is NULL, which must not reach everybody.
+-- They become a random text when it is installed, so that no user can have it as a name.
 -- name: send_procedure
 CREATE PROCEDURE {{rowcast.send}} @hub nvarchar(200), @method nvarchar(max), @arguments nvarchar(max),
-    @to_user nvarchar(max) = '(not given)', @to_group nvarchar(max) = '(not given)',
-    @to_connection nvarchar(max) = '(not given)' AS
+    @to_user nvarchar(max) = 'not given', @to_group nvarchar(max) = 'not given',
+    @to_connection nvarchar(max) = 'not given' AS
 BEGIN
     SET NOCOUNT ON;
     DECLARE @audience nvarchar(20) = 'all', @name nvarchar(max) = '', @given int = 0;
@@ -60,9 +61,9 @@ BEGIN
                                      WHERE hub = LOWER(LTRIM(RTRIM(@hub))) AND shards > 0);
     IF @target IS NULL OR coalesce(HAS_PERMS_BY_NAME(@target, 'OBJECT', 'EXECUTE'), 0) = 0
         THROW 50000, 'There is no such hub that you may send to. Start one of its servers first, or declare it with `rowcast ddl DB --hub NAME`.', 1;
-    IF @to_user <> '(not given)' SELECT @audience = 'users', @name = @to_user, @given = @given + 1;
-    IF @to_group <> '(not given)' SELECT @audience = 'groups', @name = @to_group, @given = @given + 1;
-    IF @to_connection <> '(not given)' SELECT @audience = 'connections', @name = @to_connection, @given = @given + 1;
+    IF @to_user <> 'not given' SELECT @audience = 'users', @name = @to_user, @given = @given + 1;
+    IF @to_group <> 'not given' SELECT @audience = 'groups', @name = @to_group, @given = @given + 1;
+    IF @to_connection <> 'not given' SELECT @audience = 'connections', @name = @to_connection, @given = @given + 1;
     IF @given > 1 OR @to_user IS NULL OR @to_group IS NULL OR @to_connection IS NULL
         THROW 50000, 'Give one of @to_user, @to_group and @to_connection, and not NULL; or none, to send to all.', 1;
     DECLARE @statement nvarchar(max) = REPLACE({{send_template:text}}, 'its_procedure', @target);
@@ -88,7 +89,8 @@ END;
 IF OBJECT_ID({{feed.members:text}}) IS NULL BEGIN
     CREATE TABLE {{feed.members}} (
         user_id nvarchar(256) COLLATE Latin1_General_BIN2 NOT NULL, group_name nvarchar(1024) COLLATE Latin1_General_BIN2 NOT NULL,
-        expires bigint NOT NULL, INDEX users (user_id));
+        expires bigint NOT NULL);
+    CREATE INDEX users ON {{feed.members}} (user_id);
     EXEC ({{feed_send_procedure:text}});
 END;
 

@@ -111,7 +111,8 @@ ELSE BEGIN
     EXEC ({{dead_letters_view:text}});
     EXEC ({{publish_procedure:text}});
     EXEC ({{serial_procedure:text}});
-    EXEC ({{send_procedure:text}});
+    DECLARE @send nvarchar(max) = REPLACE({{send_procedure:text}}, 'not given', CAST(NEWID() AS nvarchar(36)));
+    EXEC (@send);
 END;
 {{install_broker}}
 

@@ -178,7 +178,8 @@ void Conversation::tick(Instant now, bool heard) {
     phase_since_ = std::exchange(phase_at_tick_, phase_) == phase_ ? phase_since_ : now;
     heard_at_ = heard && !detached_at_ ? heard_at_ : now;
     spoke_at_ = std::exchange(spoke_, false) ? now : spoke_at_;
-    progress_at_ = std::exchange(progressed_, false) || outbox_.bytes() == 0 ? now : progress_at_;
+    progress_at_ =
+        std::exchange(progressed_, false) || outbox_.bytes() == 0 || (resumes_ && !heard) ? now : progress_at_;
     if (detached_at_ && now - *detached_at_ > options_.times.disconnect) {
         end("The connection was lost.");
     } else if (phase_ == Phase::greeting && now - phase_since_ > options_.times.handshake) {

@@ -34,12 +34,12 @@ void PipelinedSink::refuse(std::string_view reason) const {
 }
 
 std::size_t PipelinedSink::wave_length(std::span<const SinkRecord> records) const {
-    const bool wary = !keeps_order_ && Clock::now() < wary_until_;
     std::unordered_set<std::string_view> keys;
     std::size_t length = 0;
-    // One that is larger than any before it may be refused, so it goes alone.
+    // One that is larger than any before it may be refused, so it goes alone. A full queue may turn one
+    // message away and take the next, so no two of a key are in flight.
     while (length < records.size() && size_of(records[length]) <= proven_size_ &&
-           (!wary || keys.insert(records[length].key.value_or("")).second)) {
+           (keeps_order_ || !records[length].key || keys.insert(*records[length].key).second)) {
         ++length;
     }
     return std::max<std::size_t>(length, 1);
@@ -66,10 +66,9 @@ void PipelinedSink::send_wave(std::span<SinkRecord> wave, const std::stop_token&
 }
 
 void PipelinedSink::send(std::span<SinkRecord> records, const std::stop_token& stop) {
-    bool connected = false;
     try {
         connect();
-        connected = true;
+
         while (!records.empty()) {
             if (stop.stop_requested()) {
                 throw Stopped{};
@@ -84,8 +83,7 @@ void PipelinedSink::send(std::span<SinkRecord> records, const std::stop_token& s
     } catch (...) {
         disconnect();
         proven_size_ = 0;
-        // A full queue turns messages away on and off.
-        wary_until_ = connected ? Clock::now() + 1min : wary_until_;
+
         throw;
     }
 }

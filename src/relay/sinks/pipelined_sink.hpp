@@ -42,8 +42,6 @@ private:
     const bool keeps_order_;
     /// The size of the largest message that the broker has taken since its last outage.
     std::size_t proven_size_ = 0;
-    /// Until then a wave has one message of each key at most.
-    Instant wary_until_;
 };
 
 timeval to_timeval(Milliseconds time);

@@ -70,7 +70,7 @@ void check_listening(const ServerOptions& options) {
 struct Listener::State {
     State(const ServerOptions& given, Handler on_request)
         : options(given),
-          handler(std::move(on_request)),
+          service{given.limits, std::move(on_request)},
           tls(tls_for(given)),
           loops(given.threads > 0 ? given.threads : usable_cores()) {}
 
@@ -80,7 +80,7 @@ struct Listener::State {
     void run(Loop& loop) const;
 
     const ServerOptions& options;
-    const Handler handler;
+    HttpService service;
     const std::shared_ptr<TlsContext> tls;
     /// Each socket holds a copy.
     const std::shared_ptr<int> seats = std::make_shared<int>();
@@ -119,8 +119,7 @@ void Listener::State::admit(Socket::Tcp tcp) {
     }
     auto socket = std::make_unique<Socket>(std::move(tcp), tls.get(), seats);
     const auto loop = socket->get_executor();
-    asio::post(
-        loop, [this, socket = std::move(socket)]() mutable { speak_http(std::move(socket), options.limits, handler); });
+    asio::post(loop, [this, socket = std::move(socket)]() mutable { speak_http(std::move(socket), service); });
 }
 
 void Listener::State::complain(std::string_view why) {

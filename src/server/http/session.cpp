@@ -14,12 +14,16 @@ namespace {
 namespace http = boost::beast::http;
 
 constexpr std::uint32_t header_bytes = 32 << 10;
+constexpr const char* no_room = "The server has too many large requests and replies at once.";
 
 /// The same object is the Exchange for each of its socket's requests in turn.
 class HttpSession final : public Exchange, public std::enable_shared_from_this<HttpSession> {
 public:
-    HttpSession(std::unique_ptr<Socket> socket, const ServerLimits& limits, const Handler& handler)
-        : socket_(std::move(socket)), timer_(socket_->get_executor()), limits_(limits), handler_(handler) {}
+    HttpSession(std::unique_ptr<Socket> socket, HttpService& service)
+        : socket_(std::move(socket)), timer_(socket_->get_executor()), service_(service), limits_(service.limits) {}
+    HttpSession(const HttpSession&) = delete;
+    HttpSession& operator=(const HttpSession&) = delete;
+    ~HttpSession() override { hold(0); }
 
     void start() {
         allow(limits_.request_time);
@@ -51,6 +55,13 @@ public:
     }
 
 private:
+    /// Says how many bytes this socket has in memory now. Returns false, holding none, if the server has no room.
+    bool hold(std::size_t bytes) {
+        const std::size_t counted = bytes > 64 << 10 ? bytes : 0;
+        const std::size_t total = service_.buffered_bytes += counted - std::exchange(held_, counted);
+        return counted == 0 || total <= limits_.buffered_bytes || !hold(0);
+    }
+
     void allow(Duration time) {
         timer_.expires_after(time);
         timer_.async_wait([weak = weak_from_this()](error_code error) {
@@ -62,14 +73,30 @@ private:
 
     void read() {
         static_cast<Question&>(*this) = {};
+        buffer_.reserve(4096);
         parser_.emplace();
         parser_->header_limit(header_bytes);
         parser_->body_limit(limits_.body_bytes);
-        http::async_read(*socket_, buffer_, *parser_,
-                         [self = shared_from_this()](error_code error, std::size_t /*size*/) { self->on_read(error); });
+        read_more();
+    }
+
+    void read_more() {
+        http::async_read_some(
+            *socket_, buffer_, *parser_,
+            [self = shared_from_this()](error_code error, std::size_t /*size*/) { self->on_read(error); });
     }
 
     void on_read(error_code error) {
+        if (!error && !hold(parser_->get().body().size())) {
+            keep_alive_ = false;
+            parser_.reset();
+            write({503, no_room}, {});
+            return;
+        }
+        if (!error && !parser_->is_done()) {
+            read_more();
+            return;
+        }
         timer_.expires_at(Instant::max());
         keep_alive_ = !error && parser_->keep_alive();
         if (error == http::error::body_limit) {
@@ -82,7 +109,7 @@ private:
         } else if (error || !take_request(parser_->release())) {
             write({400, "The request is not well-formed HTTP."}, {});
         } else {
-            handler_(shared_from_this());
+            service_.handler(shared_from_this());
         }
     }
 
@@ -113,6 +140,12 @@ private:
     }
 
     void write(Response response, std::function<void()> lost) {
+        body = {};
+        body.shrink_to_fit();
+        // A poll's reply is bounded by its connection, and must not be dropped.
+        if (!hold(lost ? 0 : response.body.size())) {
+            response = {503, no_room};
+        }
         reply_ = {static_cast<http::status>(response.status), 11};
         for (const Headers* headers : {&reply_headers, &response.headers}) {
             for (const auto& [name, value] : *headers) {
@@ -130,6 +163,8 @@ private:
         http::async_write(*socket_, reply_,
                           [self = shared_from_this(), lost = std::move(lost)](error_code error, std::size_t /*size*/) {
                               self->reply_ = {};
+                              self->reply_.body().shrink_to_fit();
+                              self->hold(0);
                               if (error && lost) {
                                   lost();
                               } else if (!error) {
@@ -146,8 +181,9 @@ private:
 
     std::unique_ptr<Socket> socket_;
     asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, Socket::executor_type> timer_;
+    HttpService& service_;
     const ServerLimits& limits_;
-    const Handler& handler_;
+    std::size_t held_ = 0;
     boost::beast::flat_buffer buffer_;
     std::optional<http::request_parser<http::string_body>> parser_;
     http::response<http::string_body> reply_;
@@ -156,8 +192,8 @@ private:
 
 }  // namespace
 
-void speak_http(std::unique_ptr<Socket> socket, const ServerLimits& limits, const Handler& handler) {
-    std::make_shared<HttpSession>(std::move(socket), limits, handler)->start();
+void speak_http(std::unique_ptr<Socket> socket, HttpService& service) {
+    std::make_shared<HttpSession>(std::move(socket), service)->start();
 }
 
 }  // namespace rowcast::server

@@ -377,6 +377,24 @@ std::vector<Filter::Equality> Filter::equalities() const {
     return found;
 }
 
+bool Filter::is_cheap() const {
+    using Type = filter::Node::Type;
+    std::size_t bytes = 0;
+    int costly = 0;
+    std::vector nodes{root_.get()};
+    for (std::size_t index = 0; index < nodes.size(); ++index) {
+        const filter::Node& node = *nodes[index];
+        const bool is_costly = node.type == Type::like || (node.type > Type::column && node.type < Type::all_of);
+        const auto is_short = [](const auto& part) { return part.type == Type::literal && part.text.size() <= 100; };
+        if (is_costly && (++costly > 8 || !std::all_of(node.operands.begin() + 1, node.operands.end(), is_short))) {
+            return false;
+        }
+        bytes += node.text.size();
+        std::ranges::transform(node.operands, std::back_inserter(nodes), [](const auto& part) { return &part; });
+    }
+    return nodes.size() <= 256 && bytes <= 4096;
+}
+
 bool Filter::matches(std::span<const std::string_view> values) const {
     return filter::evaluate(*root_, values).value_or(false);
 }

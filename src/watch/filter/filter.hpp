@@ -41,6 +41,12 @@ public:
     };
     [[nodiscard]] std::vector<Equality> equalities() const;
 
+    /// Whether a stranger may be allowed it: its cost is a small multiple of the values' length.
+    [[nodiscard]] bool is_cheap() const;
+    static constexpr const char* cheap_means =
+        "at most 256 terms and 4096 bytes of values, and at most 8 functions or LIKEs, whose other arguments are "
+        "values of up to 100 bytes";
+
     /// The columns that it reads.
     [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
     /// Whether the condition is true, and not false or unknown, for these JSON values of `columns()`.

@@ -118,10 +118,19 @@ await main({
     assert.deepEqual(client.got.message, ["back"]);
   },
 
+  async stopWaitsForCalls() {
+    const [leaving, staying] = await Promise.all(urls.map((url) => connect(url)));
+    await leaving.send("SendLater");
+    await sleep(200);
+    await ask("stop");
+    await until(() => staying.got.message.includes("late"));
+  },
+
   async lateDatabase() {
     await assert.rejects(connect(urls[0]), /503/);
     await ask("up");
     await until(() => connect(urls[0]).then(Boolean, () => false));
+    await (await connect(urls[0])).invoke("Send", "groups", ["a", "b", "c", "d"], [], "to the feeds that were installed");
   },
 
   async closedWithReconnect() {

@@ -139,6 +139,27 @@ await main({
     assert.ok(open > 25 && open < 40, `${open} sockets`);
   },
 
+  async greedyClients() {
+    const [url] = urls;
+    const call = (target, id, streamIds) => JSON.stringify({ type: 1, invocationId: id, target, arguments: [], streamIds }) + "\x1e";
+    const blockers = await Promise.all(range(3).map(() => bare(url)));
+    for (const socket of blockers) socket.send(call("Wait", "1", ["a"]) + call("Wait", "2", ["b"]));
+    await sleep(300);
+    blockers.forEach((socket) => socket.terminate());
+    assert.equal(await (await connect(url)).invoke("Echo", "freed"), "freed");
+
+    const socket = await bare(url);
+    socket.send(call("Wait", "0", ["a", "a"]) + range(3).map((id) => `${call("Linger", `c${id}`, [`u${id}`])}{"type":3,"invocationId":"u${id}"}\x1e`).join(""));
+    await until(() => /'a' is already in use/.test(socket.text) && /may have 2 streams/.test(socket.text));
+
+    const post = (path, body) => fetch(`${url}/hubs/test${path}`, { method: "POST", body });
+    assert.equal((await post("?id=a", "x".repeat(2 << 20))).status, 503);
+    const polls = [];
+    for (let reply; (reply = await post("/negotiate?negotiateVersion=1")).ok; ) {
+      assert.ok(polls.push(await (await fetch(`${url}/hubs/test?id=${(await reply.json()).connectionToken}`)).text()) <= 40);
+    }
+  },
+
   async slowReader() {
     const [url] = urls;
     const reader = await connect(url);

@@ -35,6 +35,15 @@ Audience audience(Call& call, Text kind, const Names& names, const Names& except
     return audiences.at(kind);
 }
 
+Pending<int> after(int milliseconds) {
+    const Promise<int> promise;
+    std::thread{[=] {
+        std::this_thread::sleep_for(milliseconds * 1ms);
+        promise.resolve(milliseconds);
+    }}.detach();
+    return promise.pending();
+}
+
 void add_calls(Hub& hub) {
     hub.on("Echo", [](std::string text) { return text; });
     hub.on("EchoParcel", [](Parcel parcel) { return parcel; });
@@ -49,14 +58,7 @@ void add_calls(Hub& hub) {
             std::this_thread::sleep_for(10ms);
         }
     });
-    hub.on("Later", [](int milliseconds) {
-        const Promise<int> promise;
-        std::thread{[=] {
-            std::this_thread::sleep_for(milliseconds * 1ms);
-            promise.resolve(milliseconds);
-        }}.detach();
-        return promise.pending();
-    });
+    hub.on("Later", after);
 }
 
 void add_streams(Hub& hub) {
@@ -75,6 +77,9 @@ void add_streams(Hub& hub) {
             co_await out.write(item);
         }
     });
+    hub.on("Wait", [](const Upload<int>& items) { return items.next().get(); });
+    hub.on("Linger",
+           [](Call& call, const Upload<int>& /*items*/) { return call.clients().caller().invoke<int>("question"); });
     hub.on("Concat", [](Text start, const Upload<std::string>& parts) -> Pending<std::string> {
         std::string whole = start;
         while (true) {
@@ -96,6 +101,10 @@ void add_sends(Hub& hub) {
         for (int number = first; number < first + count; ++number) {
             call.clients().group(group).send("burst", group, number, std::string(size, 'x'));
         }
+    });
+    hub.on("SendLater", [](Call call) -> Pending<> {
+        co_await after(700);
+        call.clients().all().send("message", "late");
     });
     hub.on("Join", [](Call& call, Text id, Text group) { return call.clients().connection(id).join(group); });
     hub.on("JoinSelf", [](Call& call, Text group) { call.join(group); });
@@ -145,7 +154,8 @@ int main(int count, char** arguments) try {
         hub_options.backplane.shards = std::stoi(given["shards"]);
     }
     if (given.contains("tight")) {
-        options.limits = {.connections = 40, .negotiations = 5, .request_time = 1s};
+        options.limits = {
+            .connections = 40, .negotiations = 5, .buffered_bytes = 1 << 20, .request_time = 1s, .method_threads = 4};
         hub_options.limits = {.message_bytes = 2000, .nesting = 8, .client_bytes = 1 << 20, .streams = 2, .groups = 2};
         hub_options.times = {
             .handshake = 500ms, .keep_alive = 300ms, .disconnect = 2s, .poll = 500ms, .acknowledgement = 1s};

@@ -71,6 +71,7 @@ await main({
     await refused(member, /given no value/, "orders", { where: "status = :org.name" });
     await refused(member, /options must be/, "orders", { wehre: "id = 1" });
     await refused(member, /4096 bytes/, "orders", { where: "id = 1 OR ".repeat(500) + "id = 1" });
+    await refused(member, /client's filter may have/, "orders", { where: ":a LIKE :b", parameters: { a: "a".repeat(1000), b: `%${"a".repeat(700)}b` } });
     for (const claims of [{}, { org: { name: null } }, { org: { name: ["a"] } }]) await refused(await as(claims), /needs the claim 'org.name'/, "orders");
     await refused(await as(undefined), /no live table 'orders' for a caller with no token/, "orders");
     await sql("INSERT INTO orders VALUES (1, 'a', 'new', 5, '')");
@@ -167,6 +168,36 @@ await main({
     await ask("restart");
     await until(() => table.live);
     assert.deepEqual([...table.rows], [[2, { id: 2, status: "new", total: 5 }]]);
+  },
+
+  async schemaChanges() {
+    const client = await ofTenant("a");
+    const table = watchTable(client, "orders", { onerror() {}, onchange: () => assert.fail("is only logged") });
+    console.error = () => {};
+    await sql("INSERT INTO orders VALUES (1, 'a', 'new', 5, '')");
+    await until(() => table.live && table.rows.size === 1);
+    await sql("ALTER TABLE orders DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (id, status); INSERT INTO orders VALUES (1, 'a', 'old', 5, '')");
+    await until(() => table.live && table.rows.has('[1,"new"]') && table.rows.has('[1,"old"]'));
+    for (const [harm, mend] of [["ENABLE ROW LEVEL SECURITY", "DISABLE ROW LEVEL SECURITY"], ["RENAME total TO sum", "RENAME sum TO total"]]) {
+      await sql(`ALTER TABLE orders ${harm}`);
+      await until(() => !table.live);
+      await assert.rejects(collect(client.stream("Watch", "orders")), /cannot be/);
+      await sql(`ALTER TABLE orders ${mend}`);
+      await until(() => table.live);
+    }
+  },
+
+  /** The triggers are pinned, so the server cannot mend them. */
+  async brokenCapture() {
+    const table = watchTable(await ofTenant("a"), "orders", { onerror() {} });
+    await until(() => table.live);
+    await ask("drop-triggers");
+    await sql("INSERT INTO orders VALUES (1, 'a', 'new', 5, '')");
+    await until(() => !table.live);
+    assert.equal((await fetch(`${urls[0]}/readyz`)).status, 503);
+    await ask("install");
+    await until(() => table.live);
+    assert.equal(table.rows.size, 1);
   },
 
   async backEnd() {
