@@ -52,7 +52,9 @@ anonymous = true
                             ? 1
                             : 0;
             };
-            for (const Instant deadline = Clock::now() + 1min; left > 0; crowd.read(take, 100ms)) {
+            const Instant deadline = Clock::now() + 1min;
+            while (left > 0) {
+                crowd.read(take, 100ms);
                 if (Clock::now() > deadline) {
                     throw std::runtime_error("changes were lost: " + server_->log());
                 }

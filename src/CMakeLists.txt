@@ -15,7 +15,7 @@ function(rowcast_add_engine name)
     string(TOUPPER ROWCAST_WITH_${name} switch)
     rowcast_add_folders(rowcast_watch engines/${name})
     rowcast_link(rowcast_watch ${ARGN})
-    set_property(SOURCE database/database.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${switch})
+    set_property(SOURCE database/address.cpp database/database.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${switch})
 endfunction()
 
 if(ROWCAST_WITH_POSTGRES)

@@ -43,6 +43,11 @@ foreach(shard RANGE ${last})
         ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard};RC_PARAMS=seed=20270102")
 endforeach()
 
+foreach(engine sqlite postgres)
+    add_test(NAME soak_${engine} COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/soak/soak.js $<TARGET_FILE:rowcast> ${engine} 20 1)
+    set_tests_properties(soak_${engine} PROPERTIES TIMEOUT 400)
+endforeach()
+
 add_executable(hub_server hub/server/main.cpp)
 target_link_libraries(hub_server PRIVATE rowcast::hub)
 target_compile_options(hub_server PRIVATE -O0)

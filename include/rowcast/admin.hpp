@@ -21,7 +21,7 @@ struct ReaderStatus {
     bool active = false;
     /// The machine and process id that last worked under this name.
     std::string host;
-    /// As last saved, so it trails a running reader: by up to a minute for a temporary one on SQLite.
+    /// As last saved, unless it is this Database's temporary reader. On SQLite, another's can be a minute old.
     std::int64_t position = 0;
     /// The entries that it has not finished, and roughly their size.
     std::int64_t lag = 0;

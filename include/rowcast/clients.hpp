@@ -35,7 +35,7 @@ struct Sender {
 
 /// A Pending of `convert(from's value)`.
 template <class T, class From, class Convert>
-Pending<T> converted(const Pending<From>& from, Convert convert) {
+Pending<T> converted(const Pending<From>& from, const Convert& convert) {
     const Promise<T> promise;
     from.outcome().on_ready([=] {
         try {

@@ -3,13 +3,29 @@
 #include "rowcast/admin.hpp"
 
 namespace rowcast {
+namespace {
+
+/// Temporary readers save seldom, but where those of this process stand is known.
+void bring_up_to_date(FeedRecord& record, const Seats& seats) {
+    for (const auto& seat : seats.all()) {
+        const Application& own = seat->application();
+        for (ReaderRecord& reader : record.readers) {
+            if (!reader.named && reader.holder == own.holder && own.feed.name() == record.feed.name()) {
+                reader.progress = seat->progress();
+            }
+        }
+    }
+}
+
+}  // namespace
 
 std::vector<FeedStatus> status(const Database& db) {
     Runtime& runtime = db.runtime();
     runtime.installer(1s).sweep();
-    return runtime.pool().with([](Session& session) {
+    return runtime.pool().with([&](Session& session) {
         std::vector<FeedStatus> feeds;
-        for (const auto& [name, record] : read_catalog(session)) {
+        for (auto& [name, record] : read_catalog(session)) {
+            bring_up_to_date(record, runtime.seats());
             try {
                 feeds.push_back(census(session, record));
             } catch (const Error& error) {

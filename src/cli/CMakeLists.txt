@@ -7,7 +7,7 @@ add_library(rowcast_setup OBJECT main.cpp)
 rowcast_add_folders(rowcast_setup config serve demo)
 rowcast_embed_web(rowcast_setup demo demo/demo.html demo/demo.css demo/demo.js)
 target_compile_options(rowcast_setup PRIVATE -O0)
-target_compile_definitions(rowcast_setup PRIVATE ROWCAST_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(rowcast_setup PUBLIC ROWCAST_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rowcast_setup
     PUBLIC rowcast::rowcast rowcast_internals PRIVATE CLI11::CLI11 spdlog::spdlog tomlplusplus::tomlplusplus)
 if(ROWCAST_WITH_OPENTELEMETRY)

@@ -138,9 +138,10 @@ void demand_rights(std::vector<std::string> grants) {
     grants.erase(std::unique(grants.begin(), grants.end()), grants.end());
     if (!grants.empty()) {
         fail(ErrorKind::denied,
-             "This account lacks rights. Installing takes the owner's own; to read without those, have the owner "
-             "apply the script from `rowcast ddl … --grant read=ROLE`. What is missing for this command is:\n  {}",
-             join(grants, "\n  "));
+             "This account lacks rights. It needs none to install if the tables' owner applies the script from "
+             "`rowcast ddl DB TABLE --grant read=ROLE`, with `--config FILE` in place of TABLE for `rowcast serve`. "
+             "This step needs: {}",
+             join(grants, " "));
     }
 }
 

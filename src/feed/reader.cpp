@@ -59,7 +59,7 @@ void Reader::set_listening(bool listening) {
 void Reader::leave_seat() {
     if (seat_) {
         runtime_.services().pump.remove(options_.feed, *seat_->subscription());
-        runtime_.services().seats.remove(*seat_);
+        runtime_.seats().remove(*seat_);
         progress_ = seat_->progress();
     }
     seat_.reset();
@@ -153,7 +153,7 @@ bool Reader::apply() {
     feed_options_ = admission->options;
     set_listening(true);
     runtime_.services().wakeups.tune(feed, feed_options_.channel.value_or(""));
-    runtime_.services().seats.add(seat_);
+    runtime_.seats().add(seat_);
     return true;
 }
 

@@ -14,13 +14,12 @@ namespace rowcast {
 class Runtime {
 public:
     struct Services {
-        Services(const Engine& engine, SessionPool& pool)
+        Services(const Engine& engine, SessionPool& pool, Seats& seats)
             : pump(engine, pool),
               wakeups(engine, pool, pump),
               keeper(engine, seats),
               janitor(engine, pool, seats, pump) {}
 
-        Seats seats;
         Pump pump;
         Wakeups wakeups;
         Keeper keeper;
@@ -33,9 +32,10 @@ public:
     [[nodiscard]] const Engine& engine() const { return *engine_; }
     [[nodiscard]] const Logger& logger() const { return engine_->options().logger; }
     SessionPool& pool() { return pool_; }
+    Seats& seats() { return seats_; }
 
     Services& services() {
-        std::call_once(started_, [this] { services_ = std::make_unique<Services>(*engine_, pool_); });
+        std::call_once(started_, [this] { services_ = std::make_unique<Services>(*engine_, pool_, seats_); });
         return *services_;
     }
 
@@ -53,6 +53,7 @@ public:
 private:
     std::unique_ptr<Engine> engine_;
     SessionPool pool_;
+    Seats seats_;
     std::atomic<bool> swept_ = false;
     std::once_flag started_;
     std::unique_ptr<Services> services_;

@@ -68,7 +68,8 @@ void Fanout::take_change(const Entry& entry) {
                     (entry.op == Op::remove || json::split_object(entry.after, after_));
     for (const auto& [probe, cohorts] : index_) {
         for (const auto* row : {&before_, &after_}) {
-            if (row->empty() || !(is_whole = is_whole && Selection::fingerprint(probe, *row, fingerprint_))) {
+            is_whole = is_whole && (row->empty() || Selection::fingerprint(probe, *row, fingerprint_));
+            if (row->empty() || !is_whole) {
                 continue;
             }
             for (auto [next, end] = cohorts.equal_range(fingerprint_); next != end; ++next) {

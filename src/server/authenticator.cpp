@@ -37,7 +37,7 @@ Authenticator::Keys Authenticator::published_keys(Duration oldest) {
     if (is_fresh()) {
         return published_;
     }
-    const Keys known = published_;
+    Keys known = published_;
     lock.unlock();
     // One thread fetches. The others wait only if they have nothing to go by.
     std::unique_lock turn{fetching_, std::try_to_lock};

@@ -91,7 +91,7 @@ void Core::add_route(std::string_view path, Route route) {
             segments.emplace_back(segment.begin(), segment.end());
         }
     }
-    if (!routes_.try_emplace(segments, std::move(route)).second) {
+    if (!routes_.insert({segments, std::move(route)}).second) {
         fail(ErrorKind::input, "The server has something at {} already.", cite(path));
     }
 }

@@ -54,7 +54,7 @@ Response file_response(const Question& question, const fs::path& name, std::stri
 }
 
 Response serve_file(const Question& question, const fs::path& folder, std::span<const std::string> rest) {
-    const Response not_found{404, "There is no such page."};
+    Response not_found{404, "There is no such page."};
     fs::path path = folder;
     for (const std::string& segment : rest) {
         if (segment.starts_with('.') || contains(segment, '/') || contains(segment, '\0')) {

@@ -83,17 +83,17 @@ TEST_P(Publishing, OnTheCallersConnectionCommitsAndRollsBackWithIt) {
         const std::unique_ptr<PGconn, decltype(&PQfinish)> own{
             PQconnectdb((engine().address() + "?client_encoding=LATIN1").c_str()), &PQfinish};
         exercise([&](const char* text) { PQclear(PQexec(own.get(), text)); },
-                 [&](auto... arguments) { postgres::publish(own.get(), arguments...); });
+                 [&](const auto&... arguments) { postgres::publish(own.get(), arguments...); });
     } else if (on("sqlite")) {
         sqlite3* own = nullptr;
         sqlite3_open(engine().address().c_str(), &own);
         exercise([&](const char* text) { sqlite3_exec(own, text, nullptr, nullptr, nullptr); },
-                 [&](auto... arguments) { sqlite::publish(own, arguments...); });
+                 [&](const auto&... arguments) { sqlite::publish(own, arguments...); });
         sqlite3_close(own);
     } else {
         const auto own = sqlserver::SqlServerEngine{engine().address(), {}}.open();
         exercise([&](const char* text) { own->query(text); },
-                 [&](auto... arguments) { sqlserver::publish(own->get(), arguments...); });
+                 [&](const auto&... arguments) { sqlserver::publish(own->get(), arguments...); });
     }
     const std::string line = cli("tail", {"orders", "--after", "0", "--count", "1"}).output;
     EXPECT_EQ(field(line, "payload.note"), R"("Żółć'")");

@@ -23,6 +23,16 @@ TEST_P(LifeCycle, StopsAndStartsAgainWithEventsThatAgreeWithTheStatus) {
                 ElementsAre(Status::starting, Status::live, Status::stopped, Status::starting, Status::live));
 }
 
+TEST_P(LifeCycle, StatusKnowsAPositionOfItsOwnProcessBeforeItIsSaved) {
+    const Database db = open();
+    Recorder recorder{db, "customers"};
+    insert(1);
+    recorder.next();
+    insert(2);
+    recorder.next();
+    EXPECT_GE(status(db).at(0).readers.at(0).position, 1);
+}
+
 TEST_P(LifeCycle, AHandlerCanStopItsWatchAndItsChangeCountsAsDone) {
     std::atomic<Watch*> self = nullptr;
     int calls = 0;

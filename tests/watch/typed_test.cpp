@@ -49,7 +49,7 @@ struct Everything {
     year_month_day born{};
     sys_time<milliseconds> seen;
     seconds opens{};
-    Tier by_name{};
+    Tier by_name = Tier::bronze;
     std::optional<Tier> by_number;
     std::vector<int> list;
     Entity nested;

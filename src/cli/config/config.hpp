@@ -95,7 +95,8 @@ auto at_place(std::string_view place, Work work) {
     try {
         return work();
     } catch (const Error& error) {
-        throw Error{error.kind(), std::string{place} + ": " + error.what()};
+        // A database that is away is no fault of that line.
+        throw error.retryable() ? error : Error{error.kind(), std::string{place} + ": " + error.what()};
     }
 }
 

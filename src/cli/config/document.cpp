@@ -87,7 +87,8 @@ ConfigNode read_document(const std::string& path) {
         fail(ErrorKind::input, "{}:{}: This is not TOML, at column {}. {}.{}", path, error.source().begin.line,
              error.source().begin.column, cause,
              is_escape ? " Put a text with backslashes between 'single quotes'."
-                       : " Texts need \"straight quotes\", and each setting is `key = value` on its own line.");
+                       : " Texts need \"straight quotes\", a switch is true or false, and each setting is `key = "
+                         "value` on its own line.");
     }
 }
 

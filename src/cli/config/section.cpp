@@ -83,8 +83,12 @@ void Section::finish() const {
     for (const ConfigNode& node : node_->children) {
         if (!contains(asked_, node.key)) {
             const std::string nearest = suggest(node.key, asked_);
-            reject(node, fmt::format("There is no key {} in {}.{}", cite(node.key), title_,
-                                     nearest.empty() ? " Its keys are " + join(asked_, ", ") + "." : nearest));
+            reject(node,
+                   fmt::format("There is no key {} in {}.{}", cite(node.key), title_,
+                               nearest.empty()
+                                   ? fmt::format(" Its keys are {}. A key belongs to the last [section] above it.",
+                                                 join(asked_, ", "))
+                                   : nearest));
         }
     }
 }

@@ -10,6 +10,7 @@
 #include <opentelemetry/sdk/trace/tracer_provider_factory.h>
 #include <opentelemetry/trace/provider.h>
 
+#include <cmath>
 #include <cstdlib>
 
 #include "base/clock.hpp"
@@ -32,7 +33,7 @@ std::string variable(const std::string& name) {
 
 double number_variable(const std::string& name, double usual, double lowest, double highest) {
     const auto number = variable(name).empty() ? usual : parse_number<double>(variable(name));
-    if (!number || !(*number >= lowest && *number <= highest)) {
+    if (!number || !std::isfinite(*number) || *number < lowest || *number > highest) {
         fail(ErrorKind::input, "OTEL_{} must be a number from {} to {}.", name, lowest, highest);
     }
     return *number;

@@ -149,7 +149,11 @@ void ServerService::check() {
                            [this](const server::Question& question, auto /*rest*/) { return scrape(question); });
         }
         core.open_port();
-        context_.log.write(LogLevel::info, name(), "port open at " + server_->url());
+        context_.log.write(LogLevel::info, name(), "starting; /healthz answers at " + server_->url());
+        if (relays_.empty() && config_.hubs.empty() && config_.live.empty() && config_.admin_token.empty()) {
+            context_.log.write(LogLevel::warning, name(),
+                               "The file has no [[relay]], [[hub]] or [[live]] table, so the database is not used.");
+        }
     }
     for (; added_tables_ < config_.live.size(); ++added_tables_) {
         const LiveConfig& table = config_.live[added_tables_];

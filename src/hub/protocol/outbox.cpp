@@ -36,7 +36,7 @@ void Outbox::take(std::vector<Frame>& out, bool uncounted_only) {
     out.clear();
     taken_bytes_ = 0;
     auto end = queue_.begin();
-    for (std::size_t bytes = 0; end != queue_.end() && bytes < write_bytes && !(uncounted_only && end->count > 0);
+    for (std::size_t bytes = 0; end != queue_.end() && bytes < write_bytes && (!uncounted_only || end->count == 0);
          ++end) {
         bytes += end->size();
         queued_bytes_ -= end->size();

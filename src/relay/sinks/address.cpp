@@ -167,7 +167,8 @@ void SinkAddress::read_path(std::string path, const SinkOptions& options) {
     } else if (topic.empty() && kind == SinkKind::rabbitmq) {
         fail(ErrorKind::input, "RabbitMQ needs an `exchange`, or a queue's name as the `routing_key`.");
     } else if (topic.empty()) {
-        fail(ErrorKind::input, "{} needs a topic. End the address with /NAME, or give `topic`.", name_of(kind));
+        fail(ErrorKind::input, "{} needs a {}. End the address with /NAME, or give `topic`.", name_of(kind),
+             kind == SinkKind::redis ? "stream" : "topic");
     }
 }
 

@@ -68,7 +68,6 @@ void PipelinedSink::send_wave(std::span<SinkRecord> wave, const std::stop_token&
 void PipelinedSink::send(std::span<SinkRecord> records, const std::stop_token& stop) {
     try {
         connect();
-
         while (!records.empty()) {
             if (stop.stop_requested()) {
                 throw Stopped{};
@@ -83,7 +82,6 @@ void PipelinedSink::send(std::span<SinkRecord> records, const std::stop_token& s
     } catch (...) {
         disconnect();
         proven_size_ = 0;
-
         throw;
     }
 }
