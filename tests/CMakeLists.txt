@@ -43,9 +43,10 @@ foreach(shard RANGE ${last})
         ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard};RC_PARAMS=seed=20270102")
 endforeach()
 
+# A soak runs alone, as a starved relay loses its lease and repeats entries with no fault to excuse that.
 foreach(engine sqlite postgres)
     add_test(NAME soak_${engine} COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/soak/soak.js $<TARGET_FILE:rowcast> ${engine} 20 1)
-    set_tests_properties(soak_${engine} PROPERTIES TIMEOUT 400)
+    set_tests_properties(soak_${engine} PROPERTIES TIMEOUT 400 RUN_SERIAL ON)
 endforeach()
 
 add_executable(hub_server hub/server/main.cpp)

@@ -15,7 +15,7 @@ constexpr Duration token_age = 20s;
 /// An outage that lasts longer ends the streams, so that clients know that their rows may be old.
 constexpr Duration silent_outage = 5s;
 /// Behind a backlog changes wait this long, so that a subscriber gets several in one batch.
-constexpr Duration backlog_linger = 200ms;
+constexpr Duration backlog_linger = 500ms;
 constexpr const char* unavailable = "The table cannot be followed now. Try again later.";
 
 }  // namespace

@@ -79,7 +79,7 @@ BEGIN
         OR LEFT(LTRIM(REPLACE(REPLACE(REPLACE(@arguments, CHAR(9), ''), CHAR(10), ''), CHAR(13), '')), 1) <> '['
         THROW 50000, 'A send needs a method, and a JSON array of arguments.', 1;
     IF LEN(@arguments) > 4194304 THROW 50000, 'The arguments of a send may take 4 MiB.', 1;
-    DECLARE @payload nvarchar(max) = N'[{"to":"' + STRING_ESCAPE(@audience, 'json') + N'","names":["' + STRING_ESCAPE(@name, 'json')
+    DECLARE @payload nvarchar(max) = N'[{"to":"' + STRING_ESCAPE(@audience, 'json') + N'","names":["' + coalesce(STRING_ESCAPE(@name, 'json'), '')
         + N'"]},{"type":1,"target":"' + STRING_ESCAPE(@method, 'json') + N'","arguments":' + @arguments + N'}]';
     EXEC {{feed.publish}} NULL, @payload, NULL, NULL, 1;
 END;

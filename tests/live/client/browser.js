@@ -32,7 +32,7 @@ await main({
   async twoWindows() {
     const windows = [["a", urls[0]], ["a", urls[1]], ["b", urls[1]]];
     const pages = await Promise.all(windows.map(([name, url]) => open(`${url}/orders.html#${token({ org: { name } })}`)));
-    await sql("INSERT INTO orders VALUES (1000, 'b', 'only-for-b', 1, 'for-nobody')");
+    await sql("INSERT INTO orders VALUES (1000, 'b', 'only-for-b', 1, 'for-nobody'), (1001, 'a', 's1', 1, '')");
     for (const [action, server] of [["sql", '"SELECT 1"'], ["kill", 0], ["crash-database"]]) {
       await ask("write");
       await sleep(300);
