@@ -98,8 +98,10 @@ protected:
     /// A command that runs until it is stopped must have said that it works.
     void shell(const std::string& line) {
         const std::string secret = "whsec_0123456789abcdef0123456789abcdef";
-        Launch launch{.error_file = folder / "errors",
-                      .environment = {"DB=" + postgres->address(), "DATABASE_URL=" + postgres->address()}};
+        Launch launch{.output_file = folder / "output",
+                      .error_file = folder / "errors",
+                      .environment = {"DB=" + postgres->address(), "DATABASE_URL=" + postgres->address(),
+                                      "NATS_HOST=127.0.0.1:1"}};
         for (const char* name : {"JWT_SECRET", "API_KEY", "WEBHOOK_SECRET", "BROKER_PASSWORD", "METRICS_TOKEN"}) {
             launch.environment.push_back(fmt::format("{}={}", name, secret));
         }

@@ -74,7 +74,7 @@ TEST_F(PostgresSetups, MissingRightsAreNamedWithGrantsThatMendThem) {
     engine().apply(cli("ddl", {"customers"}).output);
     insert(1);
     const std::string message = attempt({}, {.snapshot = true}).what();
-    sql(message.substr(message.find('\n')));
+    sql(message.substr(message.rfind(": ") + 2));
     EXPECT_EQ(Recorder(Database{server.url(name, role)}, "customers", {.snapshot = true}).next(),
               "snapshot " + customer(1));
 }

@@ -139,6 +139,9 @@ TEST_F(Sinks, KafkaRefusesWhatIsTooLarge) {
 
 TEST_F(Sinks, KafkaOutagesAreNoDeadLetters) {
     KafkaCluster kafka;
+    // A broker lists no partitions with these errors. The mock would, which crashes librdkafka 2.8.
+    rd_kafka_mock_topic_create(kafka.cluster(), "missing", 0, 1);
+    rd_kafka_mock_topic_create(kafka.cluster(), "secret", 0, 1);
     rd_kafka_mock_topic_set_error(kafka.cluster(), "missing", RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
     rd_kafka_mock_topic_set_error(kafka.cluster(), "secret", RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
     EXPECT_THAT(outage_of({.url = "kafka://" + kafka.servers() + "/missing"}), HasSubstr("Unknown topic"));

@@ -107,9 +107,9 @@ await main({
   async outage() {
     const client = await connect(urls[0]);
     await ask("down");
+    await until(async () => (await fetch(`${urls[0]}/readyz`)).status === 503);
     await assert.rejects(client.invoke("Send", "all", [""], [], "lost"), /the database is unavailable/);
     assert.equal(await client.invoke("Echo", "connected"), "connected");
-    await until(async () => (await fetch(`${urls[0]}/readyz`)).status === 503);
     assert.equal((await fetch(`${urls[0]}/healthz`)).status, 200);
     await ask("up");
     await until(async () => (await fetch(`${urls[0]}/readyz`)).ok);
