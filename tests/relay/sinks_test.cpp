@@ -350,7 +350,7 @@ TEST(HttpClient, ReturnsAnyStatusAndLimitsTheBody) {
                 IsError(ErrorKind::connection, "longer than 5 B"));
     EXPECT_EQ(HttpClient({.max_body = 5, .ignore_body = true}).send({server.url()}).status, 400);
     EXPECT_THAT(error_from([&] { HttpClient{}.send({"file://" + Certificate::shared().file}); }),
-                IsError(ErrorKind::connection, "not supported"));
+                IsError(ErrorKind::connection, "Protocol \"file\""));
 }
 
 }  // namespace rowcast::testing
