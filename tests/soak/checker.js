@@ -83,14 +83,15 @@ export class LiveChecker {
 
 /** Spoils a sound stream in three ways, and names each that the checker does not notice. */
 export function unnoticedPlants(received, committed, excuses) {
-  const stream = [...new Map(received.toReversed().map((change) => [nameOf(change), change])).values()].toSorted((a, b) => a.number - b.number);
+  const seen = new Set();
+  const stream = received.filter((change) => !seen.has(nameOf(change)) && seen.add(nameOf(change)));
   const middle = stream.length >> 1;
   const places = new Map();
   const later = stream.findIndex(({ id }, place) => places.has(id) || !places.set(id, place));
   const earlier = places.get(stream[later].id);
   const plants = [
-    ["a skipped entry", "lost", stream.toSpliced(middle, 1)],
-    ["a swap", "order", stream.with(earlier, stream[later]).with(later, stream[earlier])],
+    ["a skipped entry", "lost", stream.filter((_, place) => place !== middle)],
+    ["a swap", "order", Object.assign([...stream], { [earlier]: stream[later], [later]: stream[earlier] })],
     ["a batch that was acknowledged and never handled", "lost", stream.filter(({ batch }) => batch !== stream[middle].batch)],
   ];
   const isNoticed = ([, kind, spoilt]) => checkStream(spoilt, committed, excuses).some((finding) => finding.startsWith(kind));

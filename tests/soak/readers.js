@@ -57,7 +57,7 @@ export class Stream {
   take(entry, batch) {
     if (entry.op === "gap") return void this.gaps.push(`gap: ${entry.reason}`);
     const { id, version, tag } = entry.new ?? { ...entry.old, version: entry.old.version + 1 };
-    this.changes.push({ id, version, tag, at: Date.now(), number: this.changes.length, batch });
+    this.changes.push({ id, version, tag, at: Date.now(), batch });
   }
 }
 
