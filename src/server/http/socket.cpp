@@ -38,6 +38,9 @@ Socket::Socket(Tcp tcp, TlsContext* tls, std::shared_ptr<void> seat)
     : tcp_(std::move(tcp)), tls_(tls != nullptr ? std::make_unique<Tls>(tcp_, *tls) : nullptr), seat_(std::move(seat)) {
     error_code ignored;
     std::ignore = tcp_.set_option(asio::ip::tcp::no_delay{true}, ignored);
+    // What waits is shared by all clients here, and would be copied for each in the kernel.
+    constexpr int unsent_bytes = 128 << 10;
+    ::setsockopt(tcp_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_bytes, sizeof unsent_bytes);
     std::ignore = tcp_.set_option(asio::socket_base::keep_alive{true}, ignored);
 }
 
