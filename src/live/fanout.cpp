@@ -4,6 +4,7 @@ namespace rowcast::live {
 namespace {
 
 constexpr std::string_view changes_start = R"({"type":"changes","changes":[)";
+constexpr std::size_t full_batch_bytes = 32 << 10;
 
 }  // namespace
 
@@ -132,11 +133,13 @@ void Fanout::offer(Cohort& cohort, const Entry& entry) {
             .append(row.key);
         cohort.changes.append(R"(,"old":)").append(*was_in ? row.before : std::string_view{"null"});
         cohort.changes.append(R"(,"new":)").append(*is_in ? row.after : std::string_view{"null"}).append("},");
+        has_full_batch_ = has_full_batch_ || cohort.changes.size() > full_batch_bytes;
     }
 }
 
 void Fanout::flush() {
     unflushed_ = 0;
+    has_full_batch_ = false;
     std::size_t most = 0;
     for (Cohort* cohort : std::exchange(touched_, {})) {
         cohort->sent += cohort->changes.size();

@@ -16,7 +16,6 @@ public:
         : table_(std::move(table)), cursor_(cursor), budget_(budget) {}
 
     [[nodiscard]] Cursor cursor() const { return cursor_; }
-    [[nodiscard]] std::size_t cohorts() const { return cohorts_.size(); }
     [[nodiscard]] bool is_empty() const { return cohorts_.empty() && ahead_.empty(); }
 
     /// It gets the entries after its own cursor, which must not be behind this one's.
@@ -24,7 +23,8 @@ public:
     /// Takes the entries that follow the cursor. Their changes may wait for `flush`.
     void apply(std::span<const Entry> entries);
     void flush();
-    [[nodiscard]] std::size_t unflushed_bytes() const { return unflushed_; }
+    /// Whether enough has gathered, for one cohort or for all, that waiting for more would gain nothing.
+    [[nodiscard]] bool is_worth_flushing() const { return has_full_batch_ || unflushed_ > cohorts_.size() * 2048; }
     /// At least what any one subscriber was sent since this was last called.
     std::size_t take_most_sent() { return std::exchange(most_sent_, 0); }
     /// Sends a fresh token to all that have an old one, so that they can resume after it has been trimmed.
@@ -82,6 +82,7 @@ private:
 
     std::vector<Cohort*> touched_;
     std::size_t unflushed_ = 0;
+    bool has_full_batch_ = false;
     std::size_t most_sent_ = 0;
     std::vector<json::Field> before_;
     std::vector<json::Field> after_;

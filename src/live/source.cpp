@@ -175,7 +175,7 @@ void Source::apply(std::span<const Entry> entries) {
     fanout_->apply(entries);
     const bool has_backlog =
         setup_.db.runtime().services().pump.known_head(setup_.feed) > entries.back().cursor.position;
-    if (!has_backlog || Clock::now() > next_flush_ || fanout_->unflushed_bytes() > fanout_->cohorts() * 2048) {
+    if (!has_backlog || Clock::now() > next_flush_ || fanout_->is_worth_flushing()) {
         fanout_->flush();
         next_flush_ = Clock::now() + backlog_linger;
     }
