@@ -136,9 +136,9 @@ void drain() {
         const auto detail = [&](std::size_t index) {
             return fmt::format("rowcast {:.0f}, wal2json {:.0f} a second", rates[index], rates[0]);
         };
-        report_at_least("drain, rowcast watch: times wal2json", rates[1] / rates[0], 3, detail(1));
-        report_at_least("drain, typed API: times wal2json", rates[2] / rates[0], 2, detail(2));
-        report_at_least("drain, with a filter: times wal2json", rates[3] / rates[0], 2, detail(3));
+        report_lead("drain, rowcast watch: times wal2json", rates[1] / rates[0], 3, detail(1));
+        report_lead("drain, typed API: times wal2json", rates[2] / rates[0], 2, detail(2));
+        report_lead("drain, with a filter: times wal2json", rates[3] / rates[0], 2, detail(3));
     }
     {
         constexpr int wide_changes = 100'000;
@@ -149,9 +149,9 @@ void drain() {
             {[&] { return backlog.with_wal2json(&peer_bytes); }, [&] { return backlog.with_program({}, &own_bytes); }});
         const double own = rates[1] * own_bytes / wide_changes;
         const double peer = rates[0] * peer_bytes / wide_changes;
-        report_at_least("drain, 40 columns, in bytes: times wal2json", own / peer, 2,
-                        fmt::format("{:.0f} and {:.0f} MB/s; {:.0f} and {:.0f} changes a second", own / 1e6, peer / 1e6,
-                                    rates[1], rates[0]));
+        report_lead("drain, 40 columns, in bytes: times wal2json", own / peer, 2,
+                    fmt::format("{:.0f} and {:.0f} MB/s; {:.0f} and {:.0f} changes a second", own / 1e6, peer / 1e6,
+                                rates[1], rates[0]));
     }
     report_baseline(changes);
 }

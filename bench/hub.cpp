@@ -8,12 +8,6 @@
 namespace rowcast::bench {
 namespace {
 
-WebServer start_hub(const PostgresDatabase& database, const Words& arguments = {"all", "1", "1"}) {
-    Words command{ROWCAST_BUILD "/bench/bench_hub", database.address()};
-    command.insert(command.end(), arguments.begin(), arguments.end());
-    return WebServer{command};
-}
-
 /// At 200 broadcasts a second to 1,000 clients, in milliseconds.
 double broadcast_p99(WebServer& server) {
     constexpr std::int64_t count = 800;
@@ -92,8 +86,8 @@ void hub_fan_out() {
                                   [&] { return broadcast_p99(ours); }, [&] { return broadcast_p99(*peer); }});
     const double own_cost = percentile(costs[0], 0.5);
     const double peer_cost = percentile(costs[1], 0.5);
-    report_at_least("hub: deliveries to 1,000 clients, times ASP.NET's", results[0] / results[1], 5,
-                    fmt::format("{:.0f} against {:.0f} a second", results[0], results[1]));
+    report_lead("hub: deliveries to 1,000 clients, times ASP.NET's", results[0] / results[1], 5,
+                fmt::format("{:.0f} against {:.0f} a second", results[0], results[1]));
     report_at_most("hub: processor time per delivery, of ASP.NET's", own_cost / peer_cost, 0.125,
                    fmt::format("{:.0f} against {:.0f} ns", own_cost, peer_cost));
     report_at_most("hub: p99 at 200 broadcasts a second, of ASP.NET's", results[2] / results[3], 1,
@@ -116,10 +110,10 @@ void hub_backplane() {
          [&] { return measure_load(peers[0], peers[1], {.clients = 1, .dialect = Dialect::socket_io}).deliveries; },
          [&] { return measure_load(ours[2], ours[3], {.clients = 1}).deliveries; }});
     const double counter_row = counter_row_rate(slow);
-    report_at_least("hub: server to server, times Socket.IO on Redis", rates[0] / rates[1], 2,
-                    fmt::format("{:.0f} against {:.0f} a second", rates[0], rates[1]));
-    report_at_least("hub: the same on the slow disk, times a counter row", rates[2] / counter_row, 100,
-                    fmt::format("{:.0f} against {:.0f} a second", rates[2], counter_row));
+    report_lead("hub: server to server, times Socket.IO on Redis", rates[0] / rates[1], 2,
+                fmt::format("{:.0f} against {:.0f} a second", rates[0], rates[1]));
+    report_lead("hub: the same on the slow disk, times a counter row", rates[2] / counter_row, 100,
+                fmt::format("{:.0f} against {:.0f} a second", rates[2], counter_row));
 }
 
 void hub_variants() {
@@ -140,6 +134,13 @@ void hub_variants() {
         const Throughput result = measure_load(from, to, load);
         report("hub: " + name,
                fmt::format("{:.0f} deliveries and {:.0f} MB a second", result.deliveries, result.bytes / 1e6));
+    }
+    const auto sqlite = database_on("sqlite");
+    std::array servers{start_hub(*sqlite), start_hub(*sqlite)};
+    for (const std::size_t clients : {1, 1000}) {
+        report(fmt::format("hub: through SQLite, to {} clients", clients),
+               fmt::format("{:.0f} deliveries a second",
+                           measure_load(servers[0], servers[1], {.clients = clients}).deliveries));
     }
 }
 

@@ -48,7 +48,7 @@ Throughput measure_load(WebServer& from, WebServer& to, const Load& load) {
             bytes += message.size();
         }
     };
-    const Duration used_before = to.process().processor_time();
+    const Duration used_before = processor_time(to.process().id());
     const Instant start = Clock::now();
     while (Clock::now() < start + 3s || received < sent * copies) {
         for (; Clock::now() < start + 3s && (sent + (part * load.senders) - load.in_flight) * copies <= received;
@@ -66,8 +66,31 @@ Throughput measure_load(WebServer& from, WebServer& to, const Load& load) {
     }
     const double seconds = std::chrono::duration<double>{Clock::now() - start}.count();
     const auto count = static_cast<double>(received);
-    return {count / seconds, static_cast<double>((to.process().processor_time() - used_before) / 1ns) / count,
+    return {count / seconds, static_cast<double>((processor_time(to.process().id()) - used_before) / 1ns) / count,
             static_cast<double>(bytes) / seconds};
+}
+
+std::size_t await_sign(Crowd& crowd, const std::string& sign) {
+    std::size_t bytes = 0;
+    std::size_t left = crowd.size();
+    const Crowd::Take take = [&](std::size_t /*client*/, std::string_view message) {
+        bytes += message.size();
+        const std::string_view end = message.substr(message.size() - std::min<std::size_t>(message.size(), 250));
+        left -= end.find(sign) != std::string_view::npos ? 1 : 0;
+    };
+    for (const Instant deadline = Clock::now() + 1min; left > 0;) {
+        crowd.read(take, 100ms);
+        if (Clock::now() > deadline) {
+            throw std::runtime_error("a client never got " + sign);
+        }
+    }
+    return bytes;
+}
+
+WebServer start_hub(const TestDatabase& database, const Words& arguments) {
+    Words command{ROWCAST_BUILD "/bench/bench_hub", database.address()};
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    return WebServer{command};
 }
 
 std::unique_ptr<WebServer> start_signalr_peer() {

@@ -2,6 +2,7 @@
 
 #include "crowd.hpp"
 #include "support/script.hpp"
+#include "support/test_database.hpp"
 
 namespace rowcast::bench {
 
@@ -26,6 +27,13 @@ struct Throughput {
 
 /// For three seconds. The senders are clients of `from`, which may be `to`.
 Throughput measure_load(testing::WebServer& from, testing::WebServer& to, const Load& load);
+
+/// Reads until each client has got a message with `sign` near its end. Returns the bytes that came.
+std::size_t await_sign(Crowd& crowd, const std::string& sign);
+
+/// bench_hub, whose arguments servers/hub.cpp describes.
+testing::WebServer start_hub(const testing::TestDatabase& database,
+                             const testing::Words& arguments = {"all", "1", "1"});
 
 /// ASP.NET Core SignalR, warmed up.
 std::unique_ptr<testing::WebServer> start_signalr_peer();

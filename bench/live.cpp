@@ -42,25 +42,7 @@ anonymous = true
                     R"({{"type":4,"invocationId":"1","target":"Watch","arguments":["accounts",{{"where":"{}"}}]}})",
                     where));
         }
-        std::size_t bytes = 0;
-        const auto await_all = [&](const std::string& sign) {
-            std::size_t left = clients;
-            const Crowd::Take take = [&](std::size_t /*client*/, std::string_view message) {
-                bytes += message.size();
-                left -= message.substr(message.size() - std::min<std::size_t>(message.size(), 250)).find(sign) !=
-                                std::string_view::npos
-                            ? 1
-                            : 0;
-            };
-            const Instant deadline = Clock::now() + 1min;
-            while (left > 0) {
-                crowd.read(take, 100ms);
-                if (Clock::now() > deadline) {
-                    throw std::runtime_error("changes were lost: " + server_->log());
-                }
-            }
-        };
-        await_all(R"("type":"live")");
+        await_sign(crowd, R"("type":"live")");
         client_->run("BEGIN");
         for (int round = 1; round < rounds; ++round) {
             client_->run(fmt::format("UPDATE accounts SET version = version + 1 WHERE id <= {}", rows));
@@ -68,8 +50,8 @@ anonymous = true
         const std::string last = std::to_string(1'000'000 * ++runs_);
         client_->run(fmt::format("UPDATE accounts SET version = {} WHERE id < {}", filtered ? last : "0", rows));
         client_->run(fmt::format("UPDATE accounts SET version = {} WHERE id = {}; COMMIT", last, rows));
-        bytes = 0;
-        const double seconds = seconds_of([&] { await_all("\"version\":" + last); });
+        std::size_t bytes = 0;
+        const double seconds = seconds_of([&] { bytes = await_sign(crowd, "\"version\":" + last); });
         client_->run("VACUUM accounts");
         return {rows * rounds / seconds, static_cast<double>(bytes) / seconds};
     }
@@ -91,8 +73,8 @@ void live_tables() {
                                   [&] { return measure_load(*peer, *peer, {.clients = 500}).bytes; },
                                   [&] { return run.measure(10'000, true, live_rows, 20).changes; },
                                   [&] { return run.measure(10, true, live_rows, 20).changes; }});
-    report_at_least("live: bytes to 500 subscribers, times ASP.NET's broadcast", results[0] / results[1], 2,
-                    fmt::format("{:.0f} against {:.0f} MB a second", results[0] / 1e6, results[1] / 1e6));
+    report_lead("live: bytes to 500 subscribers, times ASP.NET's broadcast", results[0] / results[1], 2,
+                fmt::format("{:.0f} against {:.0f} MB a second", results[0] / 1e6, results[1] / 1e6));
     report_at_least("live: changes with 10,000 filtered subscribers, of 10", results[2] / results[3], 0.5,
                     fmt::format("{:.0f} against {:.0f} a second", results[2], results[3]));
 }

@@ -20,6 +20,12 @@ int main(int count, char** arguments) try {
                                                                    {"redis", [] { relay_to_broker("redis"); }},
                                                                    {"webhook", relay_to_webhook},
                                                                    {"relay-memory", relay_memory},
+                                                                   {"capacity", hub_capacity},
+                                                                   {"senders", hub_senders},
+                                                                   {"shapes-postgres", [] { shapes("postgres"); }},
+                                                                   {"shapes-sqlite", [] { shapes("sqlite"); }},
+                                                                   {"counts-postgres", [] { counts("postgres"); }},
+                                                                   {"counts-sqlite", [] { counts("sqlite"); }},
                                                                    {"sqlite", sqlite},
                                                                    {"sqlserver", rowcast::bench::sqlserver}};
     const Words chosen{arguments + 1, arguments + count};
@@ -33,6 +39,9 @@ int main(int count, char** arguments) try {
         if (chosen.empty() || rowcast::contains(chosen, name)) {
             run();
         }
+    }
+    if (chosen.empty()) {
+        write_file(ROWCAST_SOURCE "/docs/speed.svg", draw_chart(leads()));
     }
     fmt::print("{} targets missed\n", misses());
     return misses() == 0 ? 0 : 1;

@@ -10,6 +10,7 @@ namespace rowcast::bench {
 namespace {
 
 int missed = 0;
+std::vector<Lead> measured_leads;
 
 void report_target(const std::string& measure, double value, const std::string& target, bool met,
                    const std::string& detail) {
@@ -55,6 +56,15 @@ void report_at_most(const std::string& measure, double value, double target, con
     report_target(measure, value, fmt::format("(at most {})", target), value <= target, detail);
 }
 
+void report_lead(const std::string& measure, double times, double target, const std::string& detail) {
+    report_at_least(measure, times, target, detail);
+    measured_leads.push_back({measure, times, target});
+}
+
+std::span<const Lead> leads() {
+    return measured_leads;
+}
+
 int misses() {
     return missed;
 }
@@ -64,7 +74,8 @@ std::string name_of(Disk disk) {
 }
 
 PostgresServer& server_on(Disk disk) {
-    const Words settings{"wal_level=logical", "shared_buffers=512MB", "max_wal_size=8GB", "checkpoint_timeout=1h"};
+    const Words settings{"wal_level=logical", "shared_buffers=512MB", "max_wal_size=8GB", "checkpoint_timeout=1h",
+                         "max_connections=400"};
     if (disk == Disk::fast) {
         static PostgresServer fast{settings};
         return fast;
@@ -75,6 +86,13 @@ PostgresServer& server_on(Disk disk) {
     std::filesystem::copy(ROWCAST_SLOW_DISK, folder / "slow_disk.so", std::filesystem::copy_options::skip_existing);
     static PostgresServer slow{settings, {"LD_PRELOAD=" + folder / "slow_disk.so"}};
     return slow;
+}
+
+std::unique_ptr<TestDatabase> database_on(const std::string& engine) {
+    if (engine == "sqlite") {
+        return std::make_unique<SqliteDatabase>("wal");
+    }
+    return std::make_unique<PostgresDatabase>(server_on(Disk::fast));
 }
 
 void create_accounts(Client& client, const std::string& name, int rows) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "chart.hpp"
 #include "support/test_database.hpp"
 
 namespace rowcast::bench {
@@ -27,6 +28,11 @@ void sqlserver();
 void relay_to_broker(const std::string& kind);
 void relay_to_webhook();
 void relay_memory();
+void hub_capacity();
+void hub_senders();
+/// The engine is postgres or sqlite.
+void shapes(const std::string& engine);
+void counts(const std::string& engine);
 
 double seconds_of(const std::function<void()>& work);
 double percentile(std::vector<double> values, double fraction);
@@ -37,13 +43,19 @@ std::vector<double> medians(const std::vector<std::function<double()>>& contende
 void report(const std::string& measure, const std::string& figure);
 void report_at_least(const std::string& measure, double value, double target, const std::string& detail = {});
 void report_at_most(const std::string& measure, double value, double target, const std::string& detail = {});
+/// Reports how many times as fast as a peer rowcast was, and remembers that for the chart.
+void report_lead(const std::string& measure, double times, double target, const std::string& detail);
 int misses();
+std::span<const Lead> leads();
 
 enum class Disk : std::uint8_t { fast, slow };
 
 std::string name_of(Disk disk);
 /// A server with durable commits and logical decoding.
 PostgresServer& server_on(Disk disk);
+
+/// An empty database, in PostgreSQL on the fast disk or in SQLite's WAL mode.
+std::unique_ptr<TestDatabase> database_on(const std::string& engine);
 
 /// Creates `name (id, version, label, amount, updated)` with `rows` rows.
 void create_accounts(Client& client, const std::string& name, int rows);

@@ -150,8 +150,8 @@ void relay_to_broker(const std::string& kind) {
         report_at_least(fmt::format("relay to {}: share of its library's rate", kind), share, 0.7,
                         fmt::format("{:.1f} times the baseline", times));
     } else {
-        report_at_least(fmt::format("relay to {}: times the baseline", kind), times, 30,
-                        fmt::format("{:.2f} of its library's rate", share));
+        report_lead(fmt::format("relay to {}: times the baseline", kind), times, 30,
+                    fmt::format("{:.2f} of its library's rate", share));
     }
 }
 

@@ -54,9 +54,9 @@ void measure_writer(const std::string& title, const std::string& path, const std
 void measure_reader(const std::string& title, const std::string& path, Client& client) {
     const auto watch = start_watch(path, {"accounts"});
     std::this_thread::sleep_for(2s);
-    const Duration before = watch->processor_time();
+    const Duration before = processor_time(watch->id());
     std::this_thread::sleep_for(5s);
-    report(title + "idle", fmt::format("{:.3f}% of a core", (watch->processor_time() - before) / 5.0s * 100));
+    report(title + "idle", fmt::format("{:.3f}% of a core", (processor_time(watch->id()) - before) / 5.0s * 100));
 
     Delays delays{1000};
     std::jthread reading{[&](const std::stop_token& stop) { delays.read_watch(*watch, stop); }};

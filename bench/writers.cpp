@@ -51,7 +51,7 @@ void writers() {
                 report_at_least(title + "share of no capture", rates[1] / rates[0], clients == 1 ? 0.7 : 0.85, detail);
             }
             if (clients > 1) {
-                report_at_least(title + "times the baseline", rates[1] / rates[2], disk == Disk::slow ? 10 : 4, detail);
+                report_lead(title + "times the baseline", rates[1] / rates[2], disk == Disk::slow ? 10 : 4, detail);
             }
         }
     }

@@ -32,6 +32,8 @@ rowcast_add_sources(rowcast_tests ${tests} support/fixture.cpp fuzz/targets.cpp)
 target_link_libraries(rowcast_tests PRIVATE rowcast_support rowcast_wire GTest::gmock GTest::gtest_main rapidcheck
     opentelemetry-cpp::api)
 target_compile_options(rowcast_tests PRIVATE -O0)
+string(REGEX MATCH -fsanitize sanitizers "${CMAKE_CXX_FLAGS_RELEASE}")
+target_compile_definitions(rowcast_tests PRIVATE ROWCAST_SANITIZED=$<BOOL:${sanitizers}>)
 add_dependencies(rowcast_tests rowcast examples)
 
 # Each shard is a process with a PostgreSQL of its own. A prime number of them spreads each engine over all.
@@ -43,9 +45,14 @@ foreach(shard RANGE ${last})
         ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard};RC_PARAMS=seed=20270102")
 endforeach()
 
+# It is loaded into programs that have no sanitizer.
+add_library(mishaps MODULE soak/mishaps.cpp)
+target_compile_options(mishaps PRIVATE -fno-sanitize=all)
+target_link_options(mishaps PRIVATE -fno-sanitize=all)
+
 # A soak runs alone, as a starved relay loses its lease and repeats entries with no fault to excuse that.
 foreach(engine sqlite postgres)
-    add_test(NAME soak_${engine} COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/soak/soak.js $<TARGET_FILE:rowcast> ${engine} 20 1)
+    add_test(NAME soak_${engine} COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/soak/soak.js ${PROJECT_BINARY_DIR} ${engine} 1 1)
     set_tests_properties(soak_${engine} PROPERTIES TIMEOUT 400 RUN_SERIAL ON)
 endforeach()
 
@@ -57,5 +64,5 @@ add_dependencies(rowcast_tests hub_server)
 # Only scripts/fuzz builds this, with Clang.
 add_executable(rowcast_fuzz EXCLUDE_FROM_ALL fuzz/entry.cpp fuzz/targets.cpp)
 target_include_directories(rowcast_fuzz PRIVATE .)
-target_link_libraries(rowcast_fuzz PRIVATE rowcast::hub rowcast_wire rowcast_internals)
+target_link_libraries(rowcast_fuzz PRIVATE rowcast::rowcast rowcast_wire rowcast_internals PostgreSQL::PostgreSQL)
 target_link_options(rowcast_fuzz PRIVATE -fsanitize=fuzzer)

@@ -30,7 +30,7 @@ int main(int /*count*/, char** arguments) try {
         const auto clients = call.clients();
         std::string text(size, 'x');
         for (std::int64_t number = first; number < first + (count * step); number += step) {
-            fmt::format_to(text.end() - 12, "{:012}", number);
+            text.replace(size - 12, 12, fmt::format("{:012}", number));
             const std::string name = std::to_string(number % targets);
             if (kind == "all") {
                 clients.all().send("message", text);

@@ -149,7 +149,7 @@ bool is_active(const Engine& engine, const Feed& feed, const ReaderRecord& reade
     if (reader.named && engine.traits().locks_names) {
         return !reader.holder.empty() && !engine.lock_name(feed, reader.name);
     }
-    return !reader.holder.empty() && reader.lease_left >= 0ms;
+    return reader.is_held();
 }
 
 }  // namespace rowcast

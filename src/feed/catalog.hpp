@@ -36,6 +36,9 @@ struct ReaderRecord {
     std::string definition{};
 
     [[nodiscard]] bool abandoned() const { return !named && lease_left < 0ms; }
+    [[nodiscard]] bool is_held() const {
+        return !holder.empty() && lease_left >= 0ms && (!named || lease_left <= longest_named_lease);
+    }
 };
 
 struct CaptureRecord {

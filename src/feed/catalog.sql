@@ -10,7 +10,7 @@
 --                       whether no write was skipped, and a signature.
 --   hold                makes capture last as long as the readers need. Returns a mark if writes were skipped and no
 --                       gap says so yet
---   resume              writes that gap, for mark $1, unless somebody has
+--   resume              writes that gap, for mark $1, unless somebody has. For NULL, a gap with rewind_reason.
 --   feed_writers        an id and a description of each transaction that is writing to the feed's tables
 --   table_writers       the same for table $1
 --   append_gap          a script that appends a gap for {{table_name}} with {{reason}}
@@ -67,6 +67,10 @@ FROM ({{feed_ends}}) h LEFT JOIN {{all_readers}} r ON r.feed = {{feed}}
 -- name: lease_is_valid
 r.expires >= {{now}}
 
+-- A name's lease that reaches far past its length was written before the clock was set back.
+-- name: name_is_free
+(holder IS NULL OR expires NOT BETWEEN {{now}} AND {{now}} + {{longest_named_lease}})
+
 -- Whether messages no longer wait for a first named reader. A hub has none.
 -- name: is_hub
 EXISTS (SELECT 1 FROM {{all_feeds}} WHERE name = {{feed}} AND hub <> '')
@@ -97,7 +101,7 @@ VALUES ({{feed}}, $1, $2, 0, -1, 0, '', '', '{}')
 -- name: claim_reader
 UPDATE {{rowcast.readers}}
 SET holder = $2, process = {{process}}, host = $3, expires = {{now}} + $4, wants = $5, max_backlog = $6
-WHERE feed = {{feed}} AND name = $1 AND (holder IS NULL OR holder = $2 OR expires < {{now}} OR $7 = 1)
+WHERE feed = {{feed}} AND name = $1 AND (holder = $2 OR {{name_is_free}} OR $7 = 1)
 
 -- name: renew_named_readers
 UPDATE {{rowcast.readers}} SET expires = {{now}} + $1 WHERE process = {{process}} AND holder IS NOT NULL AND named = 1
@@ -113,7 +117,7 @@ UPDATE {{rowcast.readers}} SET place = $1, stamp = $2, note = $3, gap = $4 WHERE
 
 -- Reader $2, if nobody works under its name; $3 says that the caller has the name's lock.
 -- name: vacant_reader
-feed = {{feed}} AND name = $2 AND named = 1 AND (holder IS NULL OR expires < {{now}} OR $3 = 1)
+feed = {{feed}} AND name = $2 AND named = 1 AND ({{name_is_free}} OR $3 = 1)
 
 -- name: rename_reader
 UPDATE {{rowcast.readers}} SET name = $1, holder = NULL WHERE {{vacant_reader}}

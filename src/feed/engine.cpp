@@ -136,10 +136,14 @@ std::string Engine::placeholder(std::string_view name, const Feed& feed, const S
     if (name == "process") {
         return literal(process_);
     }
-    if (name == "hub_silence") {
-        return std::to_string(hub_silence.count());
+    if (name == "rewind_reason") {
+        return literal(rewind_reason);
     }
-    return name == "format_version" ? std::to_string(format_version) : sql(name, feed, values);
+    static const std::map<std::string_view, std::int64_t> numbers{{"format_version", format_version},
+                                                                  {"hub_silence", hub_silence.count()},
+                                                                  {"longest_named_lease", longest_named_lease.count()}};
+    const auto number = numbers.find(name);
+    return number != numbers.end() ? std::to_string(number->second) : sql(name, feed, values);
 }
 
 }  // namespace rowcast

@@ -21,8 +21,7 @@ std::string host_label() {
 
 bool is_taken(const std::optional<FeedRecord>& record, const Application& application) {
     const ReaderRecord* reader = record ? record->reader(application.name) : nullptr;
-    return reader != nullptr && !application.has_name_lock && !reader->holder.empty() &&
-           reader->holder != application.holder && reader->lease_left >= 0ms;
+    return reader != nullptr && !application.has_name_lock && reader->is_held() && reader->holder != application.holder;
 }
 
 bool is_settled(const std::optional<ReaderRecord>& reader, const Application& application) {

@@ -19,6 +19,13 @@ namespace rowcast {
 /// The version of the objects that rowcast keeps in a database; see docs/storage.md.
 inline constexpr int format_version = 1;
 
+/// How long a process that has died keeps a reader's name. Only a clock that was set back makes one seem far longer.
+inline constexpr std::chrono::milliseconds named_lease = std::chrono::seconds{4};
+inline constexpr std::chrono::milliseconds longest_named_lease = named_lease * 2;
+
+/// The reason of a gap.
+inline constexpr const char* rewind_reason = "the database went back to an earlier state, by a restore or a failover";
+
 class Feed {
 public:
     Feed() = default;

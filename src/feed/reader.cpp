@@ -28,6 +28,11 @@ Cursor oldest_cursor(Session& session, const Feed& feed) {
     return {extent.one().number(0), extent.one().number(1)};
 }
 
+/// Whether the database has lost entries up to this cursor, as opposed to having trimmed them.
+bool was_undone(Session& session, const Feed& feed, Cursor cursor) {
+    return !is_in_feed(session, feed, cursor) && cursor.position >= oldest_cursor(session, feed).position;
+}
+
 }  // namespace
 
 Reader::Reader(Runtime& runtime, ReaderOptions options, std::stop_token stop)
@@ -126,6 +131,7 @@ bool Reader::apply() {
     Installer installer = runtime_.installer(options_.patience, stop_);
     const auto admission = installer.admit(application_, recorded_);
     if (!admission) {
+        tell_successor_of_rewind();
         progress_.reset();
         gaps_.clear();
         application_.first = false;
@@ -155,6 +161,15 @@ bool Reader::apply() {
     runtime_.services().wakeups.tune(feed, feed_options_.channel.value_or(""));
     runtime_.seats().add(seat_);
     return true;
+}
+
+/// Whoever took the name after a restore or a failover cannot know that this process had got further.
+void Reader::tell_successor_of_rewind() {
+    runtime_.pool().with([&](Session& session) {
+        if (progress_ && (progress_->gap == rewind_reason || was_undone(session, options_.feed, progress_->cursor))) {
+            session.run("resume", options_.feed, {Param{}});
+        }
+    });
 }
 
 void Reader::take_seat(Session& session, const Admission& admission, Instant admitted_at) {
@@ -203,16 +218,18 @@ Progress Reader::find_continuation(Session& session, const std::optional<ReaderR
     }
     const Progress& saved = record->progress;
     const bool saved_is_valid = is_in_feed(session, feed, saved.cursor);
-    if (saved_is_valid && record->holder != application_.holder && saved.cursor.position >= own.cursor.position) {
+    const bool went_back = was_undone(session, feed, own.cursor);
+    if (saved_is_valid && !went_back && record->holder != application_.holder &&
+        saved.cursor.position >= own.cursor.position) {
         return saved;  // Another process has worked under the name meanwhile.
     }
     if (is_in_feed(session, feed, own.cursor)) {
         return own;
     }
-    if (!saved_is_valid || own.cursor.position < oldest_cursor(session, feed).position) {
+    if (!saved_is_valid || !went_back) {
         return recover(session, own, head);
     }
-    gaps_ = {{saved.cursor.position, "", "the database went back to an earlier state, by a restore or a failover"}};
+    gaps_ = {{saved.cursor.position, "", rewind_reason}};
     if (!application_.named) {
         before_restore_ = {own.cursor.position, latest_time_};
     }

@@ -82,6 +82,7 @@ private:
     void set_listening(bool listening);
     bool take_former_name();
     void check_holders_definition();
+    void tell_successor_of_rewind();
     void take_seat(Session& session, const Admission& admission, Instant admitted_at);
     Progress find_start(Session& session, const std::optional<ReaderRecord>& record, Cursor head);
     Progress find_continuation(Session& session, const std::optional<ReaderRecord>& record, Cursor head);

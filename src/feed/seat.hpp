@@ -12,9 +12,6 @@
 
 namespace rowcast {
 
-/// How long a named reader's lease lasts. A stand-by takes over this long after a kill, at most.
-inline constexpr Milliseconds named_lease = 4s;
-
 /// Writes a reader's progress and renews its lease. False if the record or the cursor is no longer this reader's.
 bool save_progress(Session& session, const Application& application, const Progress& progress);
 

@@ -14,7 +14,7 @@ namespace {
 template <class Real>
 void encode_real(Encoded& out, Real number) {
     if (std::isfinite(number)) {
-        fmt::format_to(std::back_inserter(out.json), "{}", number);
+        out.json += fmt::format("{}", number);
     } else if (std::isnan(number)) {
         encode_text(out, "NaN");
     } else {

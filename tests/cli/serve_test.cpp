@@ -187,7 +187,7 @@ TEST_F(Serve, MemoryDoesNotGrowWithTheBacklog) {
     sql("INSERT INTO customers SELECT n, printf('%.1000c', 'x'), 0 FROM " + engine().series(120'000));
     const auto server = serve(text);
     eventually([&] { return cursor() == 120'000; });
-    EXPECT_LT(server->peak_memory(), 100'000'000);
+    EXPECT_LT(server->peak_memory(), 2 * memory_limit);
 }
 
 TEST_F(Serve, RunsWithoutDdlOnTheScriptForItsConfiguration) {

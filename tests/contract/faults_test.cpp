@@ -67,6 +67,31 @@ TEST_P(Faults, ARestoreThatMovesTheFeedBackUnderAReaderIsAGap) {
     }
 }
 
+TEST_P(Faults, AStandByThatTakesOverAfterARestoreGetsTheGap) {
+    if (!engine().can_restore() || on("sqlite")) {
+        GTEST_SKIP() << "it needs BACKUP, and names that are held by a lease";
+    }
+    const auto first = start("watch", {"customers", "--name", "audit"});
+    const std::string dump = engine().dump();
+    insert(1, "lost");
+    first->next_line();
+    first->signal(SIGSTOP);
+    engine().restore(dump);
+    reconnect();
+    Recorder second{open(), "customers", {.name = "audit"}};
+    insert(2);
+    EXPECT_EQ(second.next(), "insert " + customer(2));
+    first->signal(SIGCONT);
+    EXPECT_THAT(second.next(), AllOf(StartsWith("gap"), HasSubstr("restore")));
+}
+
+TEST_P(Faults, AClockThatIsSetBackDoesNotKeepADeadReadersName) {
+    start("watch", {"customers", "--name", "audit"})->stop(SIGKILL);
+    sql(fmt::format("UPDATE {} SET expires = expires + 3600000", engine().catalog("readers")));
+    insert(1);
+    EXPECT_EQ(Recorder(open(), "customers", {.name = "audit"}).next(), "insert " + customer(1));
+}
+
 TEST_P(Faults, DroppedTriggersAreRepairedWithAGap) {
     Recorder recorder{open(), "customers"};
     engine().drop_triggers("customers");

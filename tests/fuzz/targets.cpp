@@ -4,7 +4,16 @@
 
 #include "base/bytes.hpp"
 #include "base/json.hpp"
+#include "base/text.hpp"
+#include "database/address.hpp"
+#include "engines/postgres/connection.hpp"
+#include "engines/sqlserver/settings.hpp"
 #include "hub/protocol/conversation.hpp"
+#include "live/selection.hpp"
+#include "relay/sinks/address.hpp"
+#include "relay/topic.hpp"
+#include "rowcast/call.hpp"
+#include "watch/choice.hpp"
 
 namespace rowcast::testing {
 namespace {
@@ -32,6 +41,84 @@ void converse(std::string_view protocol, std::string_view input) {
     conversation.tick(Instant{1h}, true);
 }
 
+/// Runs a parser that may refuse its input, but only with the error that users are shown.
+template <class Refusal = Error>
+void unless_refused(const std::function<void()>& parse) try {
+    parse();
+} catch (const Refusal& refusal) {
+    if (*refusal.what() == '\0') {
+        throw std::logic_error("a refusal gave no reason");
+    }
+}
+
+/// It has a column of each kind.
+const Table& fuzzed_table() {
+    static const Table table{"t",
+                             "public",
+                             "t",
+                             {{"n", "int", Kind::number},
+                              {"s", "text", Kind::text},
+                              {"p", "char(5)", Kind::padded_text},
+                              {"b", "boolean", Kind::boolean},
+                              {"i", "timestamptz", Kind::instant},
+                              {"t", "time", Kind::time_of_day},
+                              {"u", "uuid", Kind::uuid},
+                              {"a", "", Kind::any}},
+                             {"n"}};
+    return table;
+}
+
+/// The input's last line is a JSON value for every column, and the rest a condition.
+void compile_and_match(std::string_view input) {
+    const std::size_t end = input.rfind('\n');
+    const std::string_view value = trim(input.substr(end + 1));
+    unless_refused([&] {
+        const Filter filter{input.substr(0, end), {{{"x", std::string{value}}}}, [](const std::string& name) {
+                                return find_column(fuzzed_table(), name);
+                            }};
+        std::ignore = std::pair{filter.equalities(), filter.is_cheap()};
+        std::ignore = filter.matches(std::vector{filter.columns().size(), json::check(value) ? "null" : value});
+    });
+}
+
+/// Nothing here connects.
+void read_addresses(std::string_view input) {
+    unless_refused([&] {
+        const Address address = classify_address(input);
+        if (address.system == Address::System::postgres) {
+            postgres::check_address(address.text);
+        } else if (address.system == Address::System::sqlserver) {
+            const sqlserver::Settings settings{address.text};
+            std::ignore = settings.for_drivers({"ODBC Driver 18 for SQL Server"}) + settings.for_drivers({"FreeTDS"});
+        }
+    });
+    unless_refused([&] {
+        const SinkAddress sink{{.url = std::string{input}}};
+        std::string label = sink.label();
+        TopicTemplate{sink.topic, true}.append(label, {});
+    });
+}
+
+/// A token that is accepted must name the same cursor when it is written again.
+void subscribe(std::string_view input) {
+    static const auto view = std::make_shared<const live::View>(
+        "t", LiveOptions{.columns = {"n", "s", "i", "u", "a"}, .all_rows = true}, fuzzed_table());
+    const bool is_json = !json::check(input);
+    unless_refused<HubError>([&] {
+        const auto wish = is_json ? live::Wish::read(trim(input)) : live::Wish{.after = std::string{input}};
+        const live::Selection selection{view, {}, wish};
+        std::ignore = selection.capture();
+        std::string token;
+        selection.append_token(token, {});
+        const auto cursor = selection.read_token(wish.after + token.substr(token.rfind('.')));
+        token.clear();
+        selection.append_token(token, cursor.value_or(Cursor{}));
+        if (selection.read_token(token) != cursor.value_or(Cursor{}) || selection.read_token(wish.after + "?")) {
+            throw std::logic_error("a token was misread");
+        }
+    });
+}
+
 }  // namespace
 
 const std::map<std::string, FuzzTarget>& fuzz_targets() {
@@ -49,6 +136,22 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
           {*from_hex("08950180c0a1619101029106"), *from_hex("0392090103920800039207c0"),
            *from_hex("22960480a131a16194c4020102d6ff00000001cb3ff800000000000081a162d0ff91a132"),
            *from_hex("06940280a132c308950380a13201a165")}}},
+        {"filter",
+         {compile_and_match,
+          {"n BETWEEN -1.5e3 AND :x OR NOT (n IN (1, 2, NULL) AND b IS NOT NULL) AND n <> 0\n12.50",
+           "lower(trim(s)) LIKE 'a%\\_é_' ESCAPE '\\' AND length(substring(\"p\", 2, 3)) >= 1\n\" Ab\\u00e9\"",
+           "i > '2027-01-02T10:15:00.5+01:00' AND i != :x\n\"2027-01-02 10:15\"", "t <= '10:15' OR b\n\"23:59:60\"",
+           "u = '0193e4a2-7c1b-7def-8a00-0123456789ab' OR a = TRUE OR upper(rtrim(a)) NOT LIKE :x\n{\"a\":[1]}"}}},
+        {"address",
+         {read_addresses,
+          {"postgres://u:p%40@h:5432,[::1]/d?sslmode=disable", "host=h dbname='d \\'' port=1", "sqlite://a.db",
+           "sqlserver://u:p@h:1433/d?encrypt=true", "Driver={FreeTDS};Server=h,1;PWD={a}};b};Encrypt=strict",
+           "Data Source=tcp:h\\i;User Id=u;Password=\"a\"\";b\";Integrated Security=no", "kafka://a:1,[::1]:2/t.{op}",
+           "amqps://u:p@h/v%2F/x", "nats://t@h/a.{table}.{key}", "redis://:p@h/1/s", "https://u:p@h/x?y=1"}}},
+        {"subscription",
+         {subscribe,
+          {"12.-345", R"({"where":"n = :n AND u = :u","parameters":{"n":1e2,"u":"a\u0062"},"after":"7.8"})",
+           R"({"Where":"s LIKE 'a%' AND a = 1","parameters":null,"after":null})"}}},
     };
     return targets;
 }

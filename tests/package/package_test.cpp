@@ -11,6 +11,9 @@ namespace rowcast::testing {
 class Packages : public DatabaseTest {
 protected:
     void SetUp() override {
+        if (is_sanitized) {
+            GTEST_SKIP() << "other programs cannot link a sanitized library";
+        }
         use(std::make_unique<SqliteDatabase>("wal"));
         std::filesystem::copy(ROWCAST_SOURCE "/tests/package/consumer", folder / "consumer");
     }

@@ -6,36 +6,81 @@ const nameOf = ({ id, version, tag }) => `${id}.${version}.${tag}`;
 /** How long before a fault a delivery may be repeated after it: cursors are saved a little later than they move. */
 const unsavedMilliseconds = 3000;
 
-/**
- * The faults in a durable reader's stream: `lost`, `phantom`, `order` and `duplicate`. `excuses` are the { from, to }
- * of the faults that allow duplicates.
- */
-export function checkStream(received, committed, excuses) {
+/** How long after the database has gone back a reader may take to say so. */
+const noticeMilliseconds = 30000;
+
+/** What is known to have happened. */
+export class Truth {
+  /**
+   * `excuses` are the { from, to } of the faults that allow duplicates. Those in which the database went back also have
+   * the history `before` and `after` that.
+   */
+  constructor(committed, excuses) {
+    this.committed = new Set(committed.map(nameOf));
+    this.excuses = excuses;
+    this.rewinds = excuses.filter(({ before }) => before).map(({ from, to, before, after }) => {
+      const kept = new Set(after.map(nameOf));
+      return { from, to, undone: new Set(before.map(nameOf).filter((name) => !kept.has(name))) };
+    });
+    this.undone = new Set(this.rewinds.flatMap(({ undone }) => [...undone]));
+  }
+
+  wasMade(change) {
+    return this.committed.has(nameOf(change)) || this.undone.has(nameOf(change));
+  }
+
+  missingFrom(received) {
+    const names = new Set(received.map(nameOf));
+    return [...this.committed].filter((name) => !names.has(name));
+  }
+}
+
+/** The faults in a durable reader's changes: `lost`, `phantom`, `order` and `duplicate`. */
+export function checkChanges(received, truth) {
   const findings = [];
-  const expected = new Set(committed.map(nameOf));
   const firstAt = new Map();
   const versions = new Map();
   for (const change of received) {
     const name = nameOf(change);
-    if (!expected.has(name)) {
+    if (!truth.wasMade(change)) {
       findings.push(`phantom ${name}`);
     } else if (firstAt.has(name)) {
       const first = firstAt.get(name);
-      if (!excuses.some(({ from, to }) => from <= change.at && first <= to + unsavedMilliseconds)) findings.push(`duplicate ${name}`);
-    } else {
+      const isExcused = truth.excuses.some(({ from, to }) => from <= change.at && first <= to + unsavedMilliseconds);
+      if (!isExcused) findings.push(`duplicate ${name} at ${new Date(change.at).toISOString()}`);
+    } else if (!truth.undone.has(name)) {
       if (change.version < versions.get(change.id)) findings.push(`order ${name}`);
       firstAt.set(name, change.at);
       versions.set(change.id, change.version);
     }
   }
-  for (const name of expected) if (!firstAt.has(name)) findings.push(`lost ${name}`);
-  return findings;
+  return [...findings, ...truth.missingFrom(received).map((name) => `lost ${name}`)];
 }
 
-export function checkSameOrder(one, other) {
-  const [left, right] = [one, other].map((stream) => [...new Set(stream.map(nameOf))]);
+/** A reader that got a change which the database then lost must get a gap, and there is no other cause for one. */
+export function checkGaps({ changes, gaps }, truth) {
+  const follows = (gap, { from, to }) => from <= gap.at && gap.at <= to + noticeMilliseconds;
+  const misled = truth.rewinds.filter(({ to, undone }) => changes.some((change) => change.at <= to && undone.has(nameOf(change))));
+  return [
+    ...gaps.filter((gap) => !truth.rewinds.some((rewind) => follows(gap, rewind))).map(({ reason }) => `needless gap: ${reason}`),
+    ...misled.filter((rewind) => !gaps.some((gap) => follows(gap, rewind))).map(({ from }) => `no gap after ${new Date(from).toISOString()}`),
+  ];
+}
+
+/** Changes whose positions the database may have lost get new ones, so they are left out. */
+export function checkSameOrder(one, other, truth) {
+  const inRewind = ({ at }) => truth.rewinds.some(({ from, to }) => from <= at && at <= to);
+  const unsure = new Set([...one, ...other].filter(inRewind).map(nameOf));
+  const [left, right] = [one, other].map((stream) => [...new Set(stream.map(nameOf))].filter((name) => !unsure.has(name)));
   const place = left.findIndex((name, index) => name !== right[index]);
   return place < 0 ? [] : [`order ${left[place]} against ${right[place]}`];
+}
+
+/** `samples` have the same measures, at even intervals. None may end much higher than it was before. */
+export function checkLevel(samples) {
+  const highest = (some, measure) => Math.max(...some.map((sample) => sample[measure]));
+  const grows = (measure) => highest(samples.slice(-2), measure) > 1.5 * highest(samples.slice(0, -2), measure);
+  return Object.keys(samples[0]).filter(grows).map((measure) => `${measure} does not level off`);
 }
 
 /** Follows one live subscription, which may neither skip nor repeat between resets. */
@@ -74,17 +119,16 @@ export class LiveChecker {
     return own.length === this.rows.size && own.every((row) => this.rows.get(row.id)?.version === row.version);
   }
 
-  finish(committed, table) {
-    const expected = new Set(committed.map(nameOf));
-    const phantoms = this.#seen.filter((row) => row.version > 0 && !expected.has(nameOf(row)));
+  finish(truth, table) {
+    const phantoms = this.#seen.filter((row) => row.version > 0 && !truth.wasMade(row));
     return [...this.findings, ...phantoms.map((row) => `phantom ${nameOf(row)}`), ...(this.equals(table) ? [] : ["rows differ from the table"])];
   }
 }
 
 /** Spoils a sound stream in three ways, and names each that the checker does not notice. */
-export function unnoticedPlants(received, committed, excuses) {
+export function unnoticedPlants(received, truth) {
   const seen = new Set();
-  const stream = received.filter((change) => !seen.has(nameOf(change)) && seen.add(nameOf(change)));
+  const stream = received.filter((change) => !truth.undone.has(nameOf(change)) && !seen.has(nameOf(change)) && seen.add(nameOf(change)));
   const middle = stream.length >> 1;
   const places = new Map();
   const later = stream.findIndex(({ id }, place) => places.has(id) || !places.set(id, place));
@@ -94,6 +138,6 @@ export function unnoticedPlants(received, committed, excuses) {
     ["a swap", "order", Object.assign([...stream], { [earlier]: stream[later], [later]: stream[earlier] })],
     ["a batch that was acknowledged and never handled", "lost", stream.filter(({ batch }) => batch !== stream[middle].batch)],
   ];
-  const isNoticed = ([, kind, spoilt]) => checkStream(spoilt, committed, excuses).some((finding) => finding.startsWith(kind));
+  const isNoticed = ([, kind, spoilt]) => checkChanges(spoilt, truth).some((finding) => finding.startsWith(kind));
   return plants.filter((plant) => !isNoticed(plant)).map(([name]) => `the checker missed ${name}`);
 }

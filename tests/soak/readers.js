@@ -1,53 +1,10 @@
-// rowcast's processes, and those who receive from them.
-import { spawn } from "node:child_process";
+// Those who receive from rowcast's processes.
 import { once } from "node:events";
-import fs from "node:fs";
 import http from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { connect, pairings, secret, token } from "../hub/client/harness.js";
 import { LiveChecker } from "./checker.js";
-
-/** A process that is started again when it ends, as a service manager would. */
-export class Service {
-  /** Ends that nobody asked for. */
-  deaths = [];
-  log = "";
-  #isStopped = false;
-
-  constructor(command, onLine = () => {}) {
-    this.ended = this.#keepRunning(command, onLine);
-  }
-
-  async #keepRunning([program, ...words], onLine) {
-    while (!this.#isStopped) {
-      this.child = spawn(program, words);
-      let rest = "";
-      this.child.stdout.on("data", (bytes) => {
-        const lines = (rest + bytes).split("\n");
-        rest = lines.pop();
-        lines.forEach((line) => onLine(line));
-      });
-      this.child.stderr.on("data", (bytes) => (this.log += bytes));
-      const [status, signal] = await once(this.child, "close");
-      if (!this.#isStopped && signal !== "SIGKILL") this.deaths.push(`ended with ${status ?? signal}: ${this.log.slice(-300)}`);
-      await sleep(200);
-    }
-  }
-
-  stop() {
-    this.#isStopped = true;
-    this.child.kill("SIGKILL");
-    return this.ended;
-  }
-
-  /** Resident megabytes and open descriptors. */
-  usage() {
-    const proc = `/proc/${this.child.pid}`;
-    const kilobytes = fs.readFileSync(`${proc}/status`, "utf8").match(/VmRSS:\s+(\d+)/)[1];
-    return `${Math.round(kilobytes / 1024)} MB, ${fs.readdirSync(`${proc}/fd`).length} descriptors`;
-  }
-}
 
 /** What a watch or a relay delivered. */
 export class Stream {
@@ -55,9 +12,13 @@ export class Stream {
   gaps = [];
 
   take(entry, batch) {
-    if (entry.op === "gap") return void this.gaps.push(`gap: ${entry.reason}`);
+    if (entry.op === "gap") return void this.gaps.push({ reason: entry.reason, at: Date.now() });
     const { id, version, tag } = entry.new ?? { ...entry.old, version: entry.old.version + 1 };
     this.changes.push({ id, version, tag, at: Date.now(), batch });
+  }
+
+  get repeats() {
+    return this.changes.length - new Set(this.changes.map(({ id, version, tag }) => `${id} ${version} ${tag}`)).size;
   }
 }
 

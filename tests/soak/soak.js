@@ -1,18 +1,26 @@
-// Usage: node soak.js PROGRAM postgres|sqlite SECONDS SEED. Exits with 1 if a promise was broken.
-import { execFileSync } from "node:child_process";
+// Usage: node soak.js BUILD_FOLDER postgres|sqlite SECONDS SEED [FAULT...]. Exits with 1 if a promise was broken.
 import { createHash } from "node:crypto";
+import { once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { range, until } from "../hub/client/harness.js";
-import { checkSameOrder, checkStream, unnoticedPlants } from "./checker.js";
-import { freePort, startPostgres, startSqlite } from "./databases.js";
-import { failsWrites, faultsOf, repeating } from "./faults.js";
-import { configuration, Service, startSink, Stream, subscribe } from "./readers.js";
-import { createTables, readHistory, readItems, write, writerCount } from "./writers.js";
+import { checkChanges, checkGaps, checkLevel, checkSameOrder, Truth, unnoticedPlants } from "./checker.js";
+import { run } from "./database.js";
+import { failingWrites, faultsOf, harmless, refreshing } from "./faults.js";
+import { Machine } from "./machine.js";
+import { freePort } from "./network.js";
+import { startPostgres } from "./postgres.js";
+import { configuration, startSink, Stream, subscribe } from "./readers.js";
+import { Service } from "./service.js";
+import { startSqlite } from "./sqlite.js";
+import { createTables, readHistory, readItems, Writers } from "./writers.js";
 
-const [program, engine, seconds, seed] = process.argv.slice(2);
+const [build, engine, seconds, seed, ...chosenFaults] = process.argv.slice(2);
+const program = `${build}/rowcast`;
+/** A run of this length is long enough to tell growth from a level. */
+const isLong = seconds >= 1200;
 
 /** Whole numbers below a limit, which the seed and the name decide. */
 function randomFor(name) {
@@ -20,84 +28,98 @@ function randomFor(name) {
   return (limit) => createHash("sha1").update(`${seed} ${name} ${count++}`).digest().readUInt32LE() % limit;
 }
 
+async function measureUsage({ services, database }) {
+  const { feeds } = JSON.parse((await run(program, ["status", database.direct, "--json"])).stdout);
+  const measures = services.flatMap((service, number) => Object.entries(service.usage()).map(([name, value]) => [`${name} ${number}`, value]));
+  return { ...Object.fromEntries(measures), entries: feeds[0].head - feeds[0].oldest, bytes: feeds[0].bytes };
+}
+
 /** Goes through all the faults in shuffled rounds, with a calm between them. Returns each as { name, from, to }. */
-async function inject(faults, isOver, findings) {
+async function inject(world, findings) {
+  const faults = faultsOf(world);
+  const names = chosenFaults.length > 0 ? chosenFaults : Object.keys(faults);
   const random = randomFor("order");
-  const done = [];
-  for (let round = []; await sleep(500 + random(3000), true).then(() => !isOver()); ) {
-    round = round.length > 0 ? round : Object.keys(faults);
+  const start = Date.now();
+  const share = () => (Date.now() - start) / (seconds * 1000);
+  const [done, samples] = [[], []];
+  for (let round = [...names]; share() < 1 || done.length < names.length; ) {
+    round = round.length > 0 ? round : names.filter((name) => !(isLong && share() > 0.4 && refreshing.has(name)));
     const [name] = round.splice(random(round.length), 1);
     const from = Date.now();
-    await Promise.resolve(faults[name]()).catch((error) => findings.push(`${name}: ${error.message}`));
-    done.push({ name, from, to: Date.now() });
+    const outcome = await Promise.resolve(faults[name]()).catch((error) => void findings.push(`${name}: ${error.message}`));
+    done.push({ name, from, to: Date.now(), before: outcome?.before, after: outcome?.after });
+    fs.appendFileSync(`${world.folder}/faults.log`, `${new Date(from).toISOString()} ${name} ${Date.now() - from} ms\n`);
+    await sleep(500 + random(2500));
+    if (isLong && share() * 10 >= samples.length + 1) {
+      samples.push(await measureUsage(world));
+      console.log(JSON.stringify(samples.at(-1)));
+    }
   }
+  if (isLong) findings.push(...checkLevel(samples.slice(4)));
   return done;
 }
 
-function reportUsage(services, database) {
-  const status = execFileSync(program, ["status", database.direct, "--json"], { encoding: "utf8" });
-  const kept = JSON.parse(status).feeds.map((feed) => feed.head - feed.oldest);
-  console.log(`${services.map((service) => service.usage()).join("; ")}; ${kept} entries kept`);
-}
-
-async function soak(folder, database, services) {
+async function soak(world) {
+  const { folder, database, services } = world;
   await createTables(database);
   const [watched, relayed] = [new Stream(), new Stream()];
   const sink = await startSink(relayed);
-  const watch = [program, "watch", database.address, "items", "--name", "watch", "--columns", "id,version,tag"];
-  services.push(new Service(watch, (line) => watched.take(JSON.parse(line))));
+  const watch = [program, "watch", database.addresses[0], "items", "--name", "watch", "--columns", "id,version,tag"];
+  services.push(new Service(watch, { onLine: (line) => watched.take(JSON.parse(line)) }));
   const urls = [];
-  for (const port of [await freePort(), await freePort()]) {
-    fs.writeFileSync(`${folder}/${port}.toml`, configuration(database.address, port, sink));
+  for (const address of database.addresses) {
+    const port = await freePort();
+    fs.writeFileSync(`${folder}/${port}.toml`, configuration(address, port, sink));
     services.push(new Service([program, "serve", `${folder}/${port}.toml`]));
     urls.push(`http://127.0.0.1:${port}`);
   }
   await until(() => services.every((service) => /live: |ready/.test(service.log)));
   const clients = range(5).map((number) => subscribe(urls, number));
 
-  const end = Date.now() + seconds * 1000;
   const findings = [];
-  let isOver = false;
-  const writers = range(writerCount).map((writer) => write(database, writer, randomFor(writer), () => isOver));
-  const faults = faultsOf({ program, database, services, urls, sink, random: randomFor("faults") });
-  const injected = [];
-  do {
-    const lapEnd = Math.min(Date.now() + 300000, end);
-    injected.push(...(await inject(faults, () => Date.now() > lapEnd, findings)));
-    reportUsage(services, database);
-  } while (Date.now() < end);
-  isOver = true;
-  const failures = (await Promise.all(writers)).flat();
+  const writers = new Writers(database, randomFor);
+  writers.start();
+  await sleep(1000);
+  const injected = await inject({ ...world, program, writers, urls, sink, random: randomFor("faults") }, findings);
+  await writers.stop();
 
-  const [committed, table] = [await readHistory(database), await readItems(database)];
-  const excuses = injected.filter(({ name }) => repeating.has(name)).map(({ from, to }) => ({ from, to: to + 1000 }));
-  const isWhole = (stream) => new Set(stream.changes.map(({ id, version }) => `${id} ${version}`)).size >= committed.length;
-  await until(async () => (await sleep(300), isWhole(watched) && isWhole(relayed) && clients.every((client) => client.equals(table)))).catch(() => {});
+  const excuses = injected.filter(({ name }) => !harmless.has(name)).map((fault) => ({ ...fault, to: fault.to + 1000 }));
+  const [truth, table] = [new Truth(await readHistory(database), excuses), await readItems(database)];
+  const isWhole = () => [watched, relayed].every(({ changes }) => truth.missingFrom(changes).length === 0);
+  await until(async () => (await sleep(300), isWhole() && clients.every((client) => client.equals(table)))).catch(() => {});
 
-  const isExcused = ({ at }) => injected.some(({ name, from, to }) => name === failsWrites && from <= at && at <= to + 3000);
+  const isExcused = ({ at }) => injected.some(({ name, from, to }) => failingWrites.has(name) && from <= at && at <= to + 3000);
   const add = (who, more) => findings.push(...more.slice(0, 10).map((finding) => `${who}: ${finding}`));
-  add("application", failures.filter((failure) => !isExcused(failure)).map(({ text }) => text));
-  add("watch", [...watched.gaps, ...checkStream(watched.changes, committed, excuses)]);
-  add("relay", [...relayed.gaps, ...checkStream(relayed.changes, committed, excuses)]);
-  add("watch and relay", checkSameOrder(watched.changes, relayed.changes));
-  clients.forEach((client, number) => add(`client ${number}`, client.finish(committed, table)));
+  add("application", writers.failures.filter((failure) => !isExcused(failure)).map(({ text }) => text));
+  add("watch", [...checkGaps(watched, truth), ...checkChanges(watched.changes, truth)]);
+  add("relay", [...checkGaps(relayed, truth), ...checkChanges(relayed.changes, truth)]);
+  add("watch and relay", checkSameOrder(watched.changes, relayed.changes, truth));
+  clients.forEach((client, number) => add(`client ${number}`, client.finish(truth, table)));
   add("process", services.flatMap((service) => service.deaths));
-  add("harness", unnoticedPlants(relayed.changes, committed, excuses));
+  add("harness", unnoticedPlants(relayed.changes, truth));
 
-  const repeats = watched.changes.length + relayed.changes.length - 2 * committed.length;
-  const resets = clients.reduce((sum, client) => sum + client.resets - 1, 0);
-  const kinds = new Set(injected.map(({ name }) => name)).size;
-  console.log(`${engine}, seed ${seed}: ${committed.length} changes, ${injected.length} faults of ${kinds} kinds, ${repeats} repeats, ${resets} resets`);
-  fs.writeFileSync(`${folder}/faults.log`, injected.map(({ name, from, to }) => `${new Date(from).toISOString()} ${name} ${to - from} ms\n`).join(""));
+  const counts = {
+    changes: truth.committed.size,
+    faults: injected.length,
+    kinds: new Set(injected.map(({ name }) => name)).size,
+    "changes that the database lost": truth.undone.size,
+    gaps: watched.gaps.length + relayed.gaps.length,
+    repeats: watched.repeats + relayed.repeats,
+    resets: clients.reduce((sum, client) => sum + client.resets - 1, 0),
+    "writes failed by a stop or a full disk": writers.failures.length,
+  };
+  console.log(`${engine}, seed ${seed}: ${Object.entries(counts).map(([name, count]) => `${count} ${name}`).join(", ")}`);
   return findings;
 }
 
 const folder = fs.mkdtempSync(`${os.tmpdir()}/rowcast-soak-`);
+const machine = new Machine(folder, `${build}/tests/libmishaps.so`);
 const database = await { postgres: startPostgres, sqlite: startSqlite }[engine](folder);
 const services = [];
-const findings = await soak(folder, database, services).catch((error) => [error.stack]);
+const interrupted = Promise.race(["SIGINT", "SIGTERM"].map((signal) => once(process, signal))).then(() => ["Interrupted."]);
+const findings = await Promise.race([interrupted, soak({ folder, machine, database, services })]).catch((error) => [error.stack]);
 await Promise.all(services.map((service) => service.stop()));
-await database.stop();
+await database.close();
 if (findings.length > 0) {
   services.forEach((service, number) => fs.writeFileSync(`${folder}/process-${number}.log`, service.log));
   console.log(`${findings.join("\n")}\nThe logs and the database are in ${folder}.`);

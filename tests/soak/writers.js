@@ -4,9 +4,10 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { query } from "./databases.js";
+import { range } from "../hub/client/harness.js";
+import { query } from "./database.js";
 
-export const writerCount = 4;
+const writerCount = 4;
 /** The first of these ranges holds the hot rows, and each writer has one of the others. */
 const rangeSize = 100;
 
@@ -15,13 +16,13 @@ export function createTables(database) {
   return query(
     database,
     `CREATE TABLE items (id bigint PRIMARY KEY, tenant int, version int, tag bigint);
-     CREATE TABLE history (id bigint, version int, tag bigint);
+     CREATE TABLE history (id bigint, version int, tag bigint, made bigint);
      INSERT INTO items VALUES ${rows};`,
   );
 }
 
-export const readHistory = async (database) =>
-  (await query(database, "SELECT id, version, tag FROM history;")).map(([id, version, tag]) => ({ id, version, tag }));
+export const readHistory = async (database, since = 0) =>
+  (await query(database, `SELECT id, version, tag FROM history WHERE made >= ${since};`)).map(([id, version, tag]) => ({ id, version, tag }));
 
 export const readItems = async (database) =>
   (await query(database, "SELECT id, tenant, version FROM items;")).map(([id, tenant, version]) => ({ id, tenant, version }));
@@ -31,19 +32,21 @@ let lastTag = 1000;
 /** The tag tells a change that was rolled back from a later one with the same version. */
 function update(rows, more = "") {
   return `UPDATE items SET version = version + 1, tag = ${++lastTag} ${more} WHERE ${rows};
-          INSERT INTO history SELECT id, version, tag FROM items WHERE ${rows};`;
+          INSERT INTO history SELECT id, version, tag, ${Date.now()} FROM items WHERE ${rows};`;
 }
 
 function insertOne() {
   const id = ++lastTag;
-  return `INSERT INTO items (id, tenant, version, tag) VALUES (${id}, ${id % 2}, 1, ${id}); INSERT INTO history VALUES (${id}, 1, ${id});`;
+  return `INSERT INTO items (id, tenant, version, tag) VALUES (${id}, ${id % 2}, 1, ${id});
+          INSERT INTO history VALUES (${id}, 1, ${id}, ${Date.now()});`;
 }
 
 function deleteInserted(writer) {
   const rows = `id > 1000 AND id % ${writerCount} = ${writer}`;
   const ids = `SELECT id FROM items WHERE ${rows}`;
   return `CREATE TEMPORARY TABLE gone AS ${ids};
-          INSERT INTO history SELECT id, 2, id FROM gone; DELETE FROM items WHERE id IN (SELECT id FROM gone); DROP TABLE gone;`;
+          INSERT INTO history SELECT id, 2, id, ${Date.now()} FROM gone;
+          DELETE FROM items WHERE id IN (SELECT id FROM gone); DROP TABLE gone;`;
 }
 
 /** A transaction has one hot row at most, so that the writers cannot deadlock by themselves. */
@@ -62,7 +65,7 @@ function statements(writer, random) {
 }
 
 /** Writes until `isOver()`. Returns the failures, each { at, text }. */
-export async function write(database, writer, random, isOver) {
+async function write(database, writer, random, isOver) {
   const failures = [];
   while (!isOver()) {
     const shell = spawn(database.shell[0], database.shell.slice(1));
@@ -86,4 +89,25 @@ export async function write(database, writer, random, isOver) {
     }
   }
   return failures;
+}
+
+export class Writers {
+  failures = [];
+  #running = [];
+  #isOver = false;
+
+  constructor(database, randomFor) {
+    this.database = database;
+    this.randoms = range(writerCount).map(randomFor);
+  }
+
+  start() {
+    this.#isOver = false;
+    this.#running = this.randoms.map((random, writer) => write(this.database, writer, random, () => this.#isOver));
+  }
+
+  async stop() {
+    this.#isOver = true;
+    this.failures.push(...(await Promise.all(this.#running.splice(0))).flat());
+  }
 }

@@ -21,8 +21,10 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using ::testing::StartsWith;
 
+/// A sanitizer's own memory hides the program's.
+inline constexpr bool is_sanitized = ROWCAST_SANITIZED;
 /// What the program may use while it works through any backlog.
-inline constexpr std::int64_t memory_limit = 50'000'000;
+inline constexpr std::int64_t memory_limit = is_sanitized ? 2'000'000'000 : 50'000'000;
 
 /// Returns once `condition` holds; throws if it never does.
 void eventually(const std::function<bool()>& condition);

@@ -174,10 +174,10 @@ std::int64_t Process::peak_memory() const {
     return std::stoll(status.substr(status.find("VmHWM:") + 6)) * 1024;
 }
 
-Duration Process::processor_time() const {
+Duration processor_time(pid_t process) {
     clockid_t clock{};
     timespec time{};
-    ::clock_getcpuclockid(id_, &clock);
+    ::clock_getcpuclockid(process, &clock);
     ::clock_gettime(clock, &time);
     return time.tv_sec * 1s + time.tv_nsec * 1ns;
 }

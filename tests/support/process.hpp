@@ -71,7 +71,6 @@ public:
     [[nodiscard]] pid_t id() const { return id_; }
     [[nodiscard]] bool has_ended() const;
     [[nodiscard]] std::int64_t peak_memory() const;
-    [[nodiscard]] Duration processor_time() const;
 
 private:
     struct Stream {
@@ -88,6 +87,8 @@ private:
     Stream output_;
     Stream errors_;
 };
+
+Duration processor_time(pid_t process);
 
 Outcome run(const Words& command, std::string_view input = {}, const Launch& launch = {});
 /// Returns the output. Throws if the status is not 0.

@@ -14,6 +14,11 @@
 namespace rowcast::cli {
 namespace {
 
+constexpr std::size_t largest_document = 1 << 20;
+/// toml++ limits how deep lists nest, but recurses without limit into a key such as `a.b.c`.
+constexpr int most_dots = 20'000;
+constexpr int deepest_setting = 100;
+
 std::string read_as_utf8(const std::string& path) {
     std::error_code ignored;
     std::ifstream file{path, std::ios::binary};
@@ -22,7 +27,12 @@ std::string read_as_utf8(const std::string& path) {
         fail(ErrorKind::input, "Cannot read the configuration file {}: {}.", cite(path),
              std::generic_category().message(cause));
     }
-    std::string bytes{std::istreambuf_iterator<char>{file}, {}};
+    std::string bytes(largest_document + 1, '\0');
+    bytes.resize(static_cast<std::size_t>(file.read(bytes.data(), std::ssize(bytes)).gcount()));
+    if (bytes.size() > largest_document || std::ranges::count(bytes, '.') > most_dots) {
+        fail(ErrorKind::input, "{} is too large. A configuration may have 1 MiB, with {} dots. Is it the right file?",
+             cite(path), most_dots);
+    }
     // Windows PowerShell's `>` writes UTF-16.
     const bool big_endian = bytes.starts_with("\xFE\xFF");
     if (!big_endian && !bytes.starts_with("\xFF\xFE")) {
@@ -37,22 +47,26 @@ std::string read_as_utf8(const std::string& path) {
     return boost::locale::conv::utf_to_utf<char>(units);
 }
 
-ConfigNode convert(const toml::node& from) {
+ConfigNode convert(const toml::node& from, const std::string& path, int depth) {
     using Type = ConfigNode::Type;
     ConfigNode node{.line = std::max(1, static_cast<int>(from.source().begin.line))};
+    if (depth > deepest_setting) {
+        fail(ErrorKind::input, "{}:{}: A setting is nested more than {} deep.", path, node.line, deepest_setting);
+    }
+    const auto inner = [&](const toml::node& child) { return convert(child, path, depth + 1); };
     const auto scalar = [&](Type type, std::string text) {
         node.type = type;
         node.text = std::move(text);
     };
     if (const auto* table = from.as_table()) {
         for (const auto& [key, value] : *table) {
-            node.children.push_back(convert(value));
+            node.children.push_back(inner(value));
             node.children.back().key = key.str();
         }
         std::ranges::stable_sort(node.children, {}, &ConfigNode::line);
     } else if (const auto* list = from.as_array()) {
         node.type = Type::list;
-        std::transform(list->begin(), list->end(), std::back_inserter(node.children), convert);
+        std::transform(list->begin(), list->end(), std::back_inserter(node.children), inner);
     } else if (const auto* text = from.as_string()) {
         scalar(Type::text, text->get());
     } else if (const auto* integer = from.as_integer()) {
@@ -78,7 +92,7 @@ ConfigNode read_document(const std::string& path) {
              std::count(text.begin(), bad, '\n') + 1);
     }
     try {
-        return convert(toml::parse(text));
+        return convert(toml::parse(text), path, 0);
     } catch (const toml::parse_error& error) {
         // What it "saw" may be part of a secret that lacks its quotes.
         const std::string_view description = error.description();

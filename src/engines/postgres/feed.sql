@@ -230,6 +230,10 @@ BEGIN
 
     CREATE FUNCTION {{feed.resume}}(skip bigint) RETURNS void LANGUAGE plpgsql {{reader_settings}} AS $rowcast_body$
     BEGIN
+        IF skip IS NULL THEN
+            INSERT INTO {{feed.events}} (op, new_row) VALUES ('g', {{rewind_reason}});
+            RETURN;
+        END IF;
         UPDATE {{rowcast.feeds}} SET reported_skip = skip WHERE name = {{feed}} AND reported_skip IS DISTINCT FROM skip;
         IF FOUND THEN
             INSERT INTO {{feed.events}} (op, new_row) VALUES ('g', {{skip_reason}});

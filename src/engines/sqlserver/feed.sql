@@ -133,6 +133,11 @@ END;
 CREATE PROCEDURE {{feed.resume}} @lapses bigint AS
 BEGIN
     SET NOCOUNT ON;
+    IF @lapses IS NULL
+    BEGIN
+        INSERT INTO {{feed.events}} (op, image) VALUES ('g', {{rewind_reason}});
+        RETURN;
+    END;
     DECLARE @granted int;
     BEGIN TRANSACTION;
     EXEC @granted = sp_getapplock {{feed.resume:text}}, 'Exclusive', 'Transaction', 0;

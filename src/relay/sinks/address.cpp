@@ -21,19 +21,23 @@ struct Scheme {
     int port;
 };
 
-constexpr std::array<Scheme, 10> schemes{{{"kafka", SinkKind::kafka, false, 9092},
-                                          {"kafka+tls", SinkKind::kafka, true, 9093},
-                                          {"amqp", SinkKind::rabbitmq, false, 5672},
-                                          {"amqps", SinkKind::rabbitmq, true, 5671},
-                                          {"nats", SinkKind::nats, false, 4222},
-                                          {"nats+tls", SinkKind::nats, true, 4222},
-                                          {"redis", SinkKind::redis, false, 6379},
-                                          {"rediss", SinkKind::redis, true, 6379},
-                                          {"http", SinkKind::webhook, false, 80},
-                                          {"https", SinkKind::webhook, true, 443}}};
+constexpr std::array<Scheme, 9> schemes{{{"kafka", SinkKind::kafka, false, 9092},
+                                         {"kafka+tls", SinkKind::kafka, true, 9093},
+                                         {"amqp", SinkKind::rabbitmq, false, 5672},
+                                         {"amqps", SinkKind::rabbitmq, true, 5671},
+                                         {"nats", SinkKind::nats, false, 4222},
+                                         {"nats+tls", SinkKind::nats, true, 4222},
+                                         {"redis", SinkKind::redis, false, 6379},
+                                         {"http", SinkKind::webhook, false, 80},
+                                         {"https", SinkKind::webhook, true, 443}}};
 
 const Scheme& scheme_of(std::string_view url) {
     const std::string name = lower(url.substr(0, url.find("://")));
+    if (name == "rediss") {
+        fail(ErrorKind::input,
+             "rowcast cannot use TLS with Redis, as its client library has none. Put a TLS tunnel such as stunnel "
+             "on this machine, and use redis:// to reach that.");
+    }
     const auto* found = std::ranges::find(schemes, name, &Scheme::name);
     if (found == schemes.end() || name.size() == url.size()) {
         fail(ErrorKind::input, "The sink's address must begin with one of {}://.",

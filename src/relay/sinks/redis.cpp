@@ -17,11 +17,6 @@ class RedisSink final : public PipelinedSink {
 public:
     RedisSink(const SinkAddress& address, const SinkOptions& options)
         : PipelinedSink(address, options, true), max_length_(std::to_string(options.max_length.value_or(0))) {
-        if (address.tls) {
-            fail(ErrorKind::input,
-                 "rowcast cannot use TLS with Redis, as its client library has none. Put a TLS tunnel such as stunnel "
-                 "on this machine, and use redis:// to reach that.");
-        }
         if (options.max_length.value_or(1) < 1) {
             fail(ErrorKind::input, "`max_length` must be at least 1.");
         }
