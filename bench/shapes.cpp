@@ -100,8 +100,8 @@ private:
     void time_live_table() {
         WebServer server{{ROWCAST_PROGRAM, "serve",
                           configure("listen = 0\n[[live]]\nname = 'items'\nall_rows = true\nanonymous = true\n"
-                                    "columns = ['id', 'version'" +
-                                    columns_ + "]\n")}};
+                                    "columns = ['id'" +
+                                    columns_ + ", 'version']\n")}};
         Crowd crowd{server.url(), "live", 1};
         crowd.send(0, R"({"type":4,"invocationId":"1","target":"Watch","arguments":["items"]})");
         await_sign(crowd, R"("type":"live")");

@@ -253,4 +253,18 @@ TEST(PostgresTwoPhase, APreparedTransactionIsNeverFailedByANotification) {
     EXPECT_EQ(recorder.next(), R"(insert {"id":1})");
 }
 
+TEST_F(PostgresSetups, ANewEntryWithARestoredBatchsTransactionAndLsnIsStillNew) {
+    Recorder{open(), "customers", {.name = "audit"}}.watch.stop();
+    insert_many(2);
+    status(open());
+    engine().restore(engine().dump());
+    reconnect();
+    insert(3);
+    sql(fmt::format(
+        "UPDATE {0} SET (tx, lsn) = (SELECT tx, lsn + 1 FROM {0} ORDER BY at LIMIT 1) WHERE new_row LIKE '%:3,%'",
+        engine().events("customers")));
+    Recorder recorder{open(), "customers", {.name = "audit"}};
+    EXPECT_THAT(recorder.take(3), ElementsAre(HasSubstr(":1,"), HasSubstr(":2,"), "insert " + customer(3)));
+}
+
 }  // namespace rowcast::testing

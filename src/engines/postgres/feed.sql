@@ -145,10 +145,12 @@ BEGIN
 
         IF last.restored THEN
             -- Every entry moves to transaction 0, with its position as its lsn. Those that have no position yet come
-            -- from two servers, so only the clock can order them.
+            -- from two servers, so only the clock can order them. A new entry may have an old batch's transaction id and
+            -- lsn by chance, so a batch takes only its count, of the rows that came first.
             WITH placed AS (SELECT e.* FROM {{feed.batches}} b, LATERAL (
                                 SELECT e.ctid AS at, b.first - 1 + row_number() OVER (ORDER BY e.lsn, e.tx) AS place
-                                FROM {{feed.events}} e WHERE {{is_in_batch}}) e),
+                                FROM (SELECT ctid, lsn, tx FROM {{feed.events}} e WHERE {{is_in_batch}}
+                                      ORDER BY age(e.xmin) DESC, e.at LIMIT b.n) e) e),
             unplaced AS (SELECT u.at, last.head + row_number() OVER (ORDER BY e.at, e.lsn, e.tx) AS place
                          FROM (SELECT ctid AS at FROM {{feed.events}} EXCEPT SELECT at FROM placed) u
                          JOIN {{feed.events}} e ON e.ctid = u.at),
@@ -243,13 +245,18 @@ BEGIN
     -- Removes whole batches, and keeps the one that holds the slowest cursor so that its stamp can be checked.
     CREATE FUNCTION {{feed.trim}}() RETURNS boolean LANGUAGE plpgsql {{reader_settings}} AS $rowcast_body$
     DECLARE
-        head bigint := (SELECT first + n - 1 FROM {{feed.batches}} ORDER BY first DESC LIMIT 1);
+        last record;
+        head bigint;
         oldest bigint := (SELECT min(first) FROM {{feed.batches}});
         finished bigint;
         has_named boolean;
         keep bigint;
     BEGIN
-        IF NOT pg_try_advisory_xact_lock(1919907686, {{feed.events:text}}::regclass::integer) THEN RETURN false; END IF;
+        {{last_batch}};
+        head := last.head;
+        IF last.restored OR NOT pg_try_advisory_xact_lock(1919907686, {{feed.events:text}}::regclass::integer) THEN
+            RETURN false;
+        END IF;
         SELECT {{finished_by_all}}, bool_or(named = 1) OR {{is_hub}} INTO finished, has_named
         FROM {{rowcast.readers}} WHERE feed = {{feed}};
         SELECT max(first) INTO keep FROM {{feed.batches}} WHERE first <= least(coalesce(finished, -1), oldest + 20000);
