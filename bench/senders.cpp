@@ -64,12 +64,11 @@ void hub_senders() {
         };
         const auto by_sql = [&]() -> Send {
             return [&, client = std::shared_ptr{database->connect()}](const std::string& arguments) {
-                client->run(fmt::format(
-                    fmt::runtime(
-                        engine == "sqlite"
-                            ? "INSERT INTO rowcast_send (hub, method, arguments) VALUES ('bench', 'message', '{}')"
-                            : "SELECT rowcast.send('bench', 'message', '{}')"),
-                    arguments));
+                client->run(
+                    fmt::format(fmt::runtime(engine == "sqlite" ? "INSERT INTO rowcast_send (hub, method, arguments, "
+                                                                  "to_all) VALUES ('bench', 'message', '{}', 1)"
+                                                                : "SELECT rowcast.send('bench', 'message', '{}')"),
+                                arguments));
             };
         };
         for (const int senders : {1, 10}) {

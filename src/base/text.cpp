@@ -14,9 +14,9 @@ namespace {
 std::string shift_letters(std::string_view text, char from, char to) {
     std::string out{text};
     for (char& byte : out) {
-        if (byte >= from && byte <= from + ('z' - 'a')) {
-            byte = static_cast<char>(byte - from + to);
-        }
+        // With no branch, which mixed text would mispredict.
+        byte = static_cast<char>(
+            byte + (static_cast<int>(static_cast<unsigned char>(byte - from) <= 'z' - 'a') * (to - from)));
     }
     return out;
 }

@@ -98,6 +98,8 @@ struct Step {
     Cursor after{};
     /// It found too much to have at hand.
     bool is_bulky = false;
+    /// The bell is still armed.
+    bool bell_rings = false;
 };
 
 inline constexpr int page_entries = 2048;

@@ -26,7 +26,11 @@ public:
             typical_cost_ += (std::min<Duration>(cost, 5ms) - typical_cost_) / 8;
             // Writers that commit several times per flush share flushes already, and one more costs them little.
             const bool flushes_are_shared = entries * typical_cost_ > interval * 3 / 2;
-            const Duration spacing = flushes_are_shared ? 4ms : std::clamp<Duration>(typical_cost_ * 8, 4ms, 16ms);
+            // The busier they are, the more they need the processor.
+            const Duration shared_spacing =
+                std::clamp<Duration>(150us * (entries * 4ms / std::max<Duration>(interval, 1us)), 1ms, 8ms);
+            const Duration spacing =
+                flushes_are_shared ? shared_spacing : std::clamp<Duration>(typical_cost_ * 8, 4ms, 16ms);
             earliest_ = std::max(earliest_, start - burst) + std::min<Duration>(spacing, entries * price_per_entry);
         }
         if (entries > 3 || earliest_ > start + cost) {

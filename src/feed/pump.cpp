@@ -102,6 +102,7 @@ void Pump::set_notified(const std::vector<std::string>& feeds) {
     for (auto& [name, line] : lines_) {
         if (contains(feeds, name) != line.notified) {
             line.notified = !line.notified;
+            line.rings_until = {};
             line.awake = true;
             reschedule();
         }
@@ -216,6 +217,7 @@ void Pump::step(Lock& lock, Line& line) {
     }
     line.pacer.record(start, Clock::now() - start, is_bulky ? Pacer::full_batch : found);
     line.idle_delay = line.writer_delay = {};
+    line.rings_until = result.bell_rings && line.notified ? line.rings_until : Instant{};
 
     // Under load the feed stays awake with its bell disarmed, which keeps notifications out of the writers' commits.
     const bool still_ringing = line.notified && !disarm;
@@ -224,6 +226,8 @@ void Pump::step(Lock& lock, Line& line) {
         rest(line, {.head = line.head, .armed = true});
     } else if (line.under_load) {
         line.awake = true;
+    } else if (Clock::now() < line.rings_until) {
+        line.next_look = line.rings_until;
     } else {
         // While the bell still rings there is no hurry, and the processor is better spent on what was just found.
         line.next_look = Clock::now() + (still_ringing && found > 0 ? 2ms : 0ms);
@@ -296,6 +300,7 @@ void Pump::rest(Line& line, const Pulse& pulse) const {
         line.idle_delay = pulse.writer_open ? line.writer_delay : Duration{line.poll_interval.value_or(options.wait)};
     }
     line.next_look = Clock::now() + line.idle_delay;
+    line.rings_until = pulse.armed && !pulse.writer_open ? line.next_look : Instant{};
 }
 
 }  // namespace rowcast

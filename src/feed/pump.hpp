@@ -57,6 +57,8 @@ private:
         bool busy = false;
         /// When to look again, while not awake.
         Instant next_look{};
+        /// Until then every writer rings, unless somebody disarms the bell.
+        Instant rings_until{};
         /// Feeds with work to do take turns in this order.
         Instant served_at{};
         Duration idle_delay{};

@@ -114,6 +114,7 @@ void Wakeups::listen(const std::stop_token& stop) {
         pump_.wake(listener->wait(deadline, interrupt_));
     };
     Instant next_probe{};
+    std::map<std::string, std::string> channels;
     for (auto feeds = followed(); !feeds.empty(); feeds = followed()) {
         listening_since_ = Clock::now();
         if (!listener) {
@@ -121,8 +122,16 @@ void Wakeups::listen(const std::stop_token& stop) {
         }
         listener->follow(feeds);
         std::vector<std::string> names;
-        std::ranges::transform(feeds, std::back_inserter(names), [](const Followed& each) { return each.feed.name(); });
-        for (bool announced = false; !followers_changed_;) {
+        // These may have been rung on a channel that nobody listened on.
+        std::vector<std::string> retuned;
+        const auto before = std::exchange(channels, {});
+        for (const auto& [feed, channel] : feeds) {
+            channels[names.emplace_back(feed.name())] = channel;
+            if (const auto known = before.find(feed.name()); known == before.end() || known->second != channel) {
+                retuned.push_back(feed.name());
+            }
+        }
+        for (bool announced = false; !announced || !followers_changed_;) {
             if (Clock::now() >= next_probe) {
                 prove(*listener, pool_, [&](Instant deadline) {
                     interrupt_.silence();
@@ -133,7 +142,7 @@ void Wakeups::listen(const std::stop_token& stop) {
             } else if (!std::exchange(announced, true)) {
                 report_listening(feeds, {});
                 pump_.set_notified(names);
-                pump_.wake(names);  // A feed's channel may be another than when it was last looked at.
+                pump_.wake(retuned);
             } else {
                 wait(next_probe);
             }

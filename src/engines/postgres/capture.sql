@@ -15,12 +15,12 @@
 -- trigger that was disabled for a while shows too.
 -- name: is_intact
 (SELECT count(*) FILTER (WHERE tgrelid = root) = 2 AND bool_and(tgenabled = 'A')
-             FROM {{family}} f JOIN pg_trigger ON tgrelid = member
+             FROM {{family}} f, LATERAL (SELECT * FROM pg_trigger WHERE tgrelid = member OFFSET 0) g
              WHERE tgfoid = to_regproc(format('%I.%I', {{prefix}}, c.stem || '_capture')))
 
 -- name: drop_triggers
 FOR old_trigger IN SELECT tgname, tgrelid::regclass AS target FROM pg_trigger
-                       WHERE tgfoid = to_regproc({{capture.capture:text}}) AND tgparentid = 0 AND tgrelid <> ALL (kept) LOOP
+                       WHERE tgfoid = (SELECT to_regproc({{capture.capture:text}})) AND tgparentid = 0 AND tgrelid <> ALL (kept) LOOP
         EXECUTE format('DROP TRIGGER %I ON %s', old_trigger.tgname, old_trigger.target);
     END LOOP
 

@@ -116,12 +116,17 @@ BEGIN
         at timestamptz NOT NULL DEFAULT clock_timestamp(), writer xid8 NOT NULL DEFAULT pg_current_xact_id(),
         home oid NOT NULL DEFAULT {{feed.batches:text}}::regclass, has_messages boolean NOT NULL,
         txs xid8[] NOT NULL, low pg_lsn, high pg_lsn, open int8multirange NOT NULL) WITH (toast_tuple_target = 8160);
+    BEGIN
+        -- A writer of large rows would spend most of its time in the default method.
+        ALTER TABLE {{feed.events}} ALTER old_row SET COMPRESSION lz4, ALTER new_row SET COMPRESSION lz4;
+    EXCEPTION WHEN feature_not_supported THEN NULL;
+    END;
     ALTER TABLE {{feed.batches}} ALTER txs SET STORAGE EXTERNAL;
     INSERT INTO {{feed.batches}} (first, n, bytes, total, has_messages, txs, open)
         VALUES (0, 1, 0, 0, false, '{}', '{[1,)}');
 
     -- The first row describes the last batch. If this step made one small batch, that row's key is the stamp before
-    -- it, and its entries follow. If it made large ones, that row has a source.
+    -- it, and its entries follow. If it made large ones, that row has a source. It has an op while the bell rings.
     CREATE FUNCTION {{feed.step}}(caller text, disarm boolean)
         RETURNS TABLE ({{page_columns}})
         LANGUAGE plpgsql {{reader_settings}} SET work_mem = '32MB' AS $rowcast_body$
@@ -130,7 +135,9 @@ BEGIN
         last record;
         few record;
     BEGIN
-        IF disarm AND {{rowcast.is_ahead}}({{feed.bell:text}}) THEN
+        op := CASE WHEN {{rowcast.is_ahead}}({{feed.bell:text}}) THEN 'r' END;
+        IF disarm AND op = 'r' THEN
+            op := NULL;
             PERFORM setval({{feed.bell:text}}, 0);
             -- Readers in other processes may be asleep behind it.
             PERFORM pg_notify({{feed.channel}}(), caller);

@@ -19,7 +19,9 @@ Cursor described_end(const Reply& reply) {
 }  // namespace
 
 Step PageReader::read_step(const Reply& reply) {
-    Step step{.head = described_end(reply), .is_bulky = !reply.text(0, column::source).empty()};
+    Step step{.head = described_end(reply),
+              .is_bulky = !reply.text(0, column::source).empty(),
+              .bell_rings = !reply.text(0, column::op).empty()};
     if (reply.rows() > 1) {
         step.after = {reply.integer(0, column::first) - 1,
                       parse_number<std::int64_t>(reply.text(0, column::key)).value_or(0)};

@@ -120,6 +120,8 @@ void Connection::check(int code) const {
     case SQLITE_LOCKED:
     case SQLITE_PROTOCOL:
         fail(ErrorKind::busy, "Another program keeps {} locked. End its transaction.", file_.path());
+    case SQLITE_SCHEMA:
+        fail(ErrorKind::busy, "The schema of {} keeps changing.", file_.path());
     case SQLITE_NOTADB:
         fail(ErrorKind::input, "{} is not an SQLite database, or is encrypted. Check the path.", file_.path());
     case SQLITE_READONLY:

@@ -28,9 +28,11 @@ public:
     }
 
     void follow(std::span<const Followed> feeds) override {
-        heads_.clear();
+        auto known = std::exchange(heads_, {});
         for (const auto& [feed, channel] : feeds) {
-            heads_.push_back({feed.name(), engine_.sql("advance", feed)});
+            if (heads_.insert(known.extract(feed.name())).position == heads_.end()) {
+                heads_[feed.name()].sql = engine_.sql("advance", feed);
+            }
         }
     }
 
@@ -43,9 +45,10 @@ public:
 
     std::vector<std::string> wait(Instant deadline, const Doorbell& interrupt) override {
         // While looks are due anyway, a stream of events need not wake this thread for each.
-        const bool hot = next_look_ - Clock::now() < 1ms;
+        const Instant start = Clock::now();
+        const bool hot = next_look_ - start < 1ms || start < rest_until_;
         std::array descriptors{pollfd{interrupt.descriptor(), POLLIN, 0}, pollfd{hot ? -1 : events_.get(), POLLIN, 0}};
-        wait_until(descriptors, std::min(deadline, next_look_));
+        wait_until(descriptors, std::min(deadline, start < rest_until_ ? rest_until_ : next_look_));
         const Instant now = Clock::now();
         if (read_events()) {
             written_at_ = now;
@@ -61,7 +64,6 @@ public:
 
 private:
     struct Head {
-        std::string feed;
         std::string sql;
         std::int64_t stamp = 0;
     };
@@ -91,12 +93,17 @@ private:
         if (uses_wal && !changed("PRAGMA data_version", 0, data_version_)) {
             return {};
         }
+        const Instant start = Clock::now();
         std::vector<std::string> feeds;
-        for (Head& head : heads_) {
+        for (auto& [feed, head] : heads_) {
             if (!uses_wal || changed(head.sql, 1, head.stamp)) {
-                feeds.push_back(head.feed);
+                feeds.push_back(feed);
             }
         }
+        // Past a short burst of commits, looks are spaced out, and take no more than a fifth of the time.
+        const Instant end = Clock::now();
+        rest_until_ =
+            uses_wal ? std::max(rest_until_, end - 20ms) + std::max<Duration>(2ms, (end - start) * 4) : Instant{};
         return feeds;
     }
 
@@ -115,9 +122,11 @@ private:
     std::filesystem::path path_;
     Descriptor events_;
     std::optional<Connection> connection_;
-    std::vector<Head> heads_;
+    /// By feed.
+    std::map<std::string, Head> heads_;
     std::int64_t data_version_ = -1;
     Instant written_at_;
+    Instant rest_until_;
     Instant next_look_ = Instant::max();
     bool proven_ = false;
 };

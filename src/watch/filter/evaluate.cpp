@@ -63,6 +63,14 @@ Text substring(std::string_view text, std::span<const std::string_view> bounds) 
     return head.substr(characters_before(*start).size());
 }
 
+/// Drops the start of `text` in which the first character of `pattern` does not occur.
+void skip_to_candidate(std::string_view& text, std::string_view pattern, std::string_view escape) {
+    const std::string_view wanted = first_character(pattern);
+    if (wanted != "_" && wanted != escape) {
+        text.remove_prefix(wanted.empty() ? text.size() : std::min(text.find(wanted), text.size()));
+    }
+}
+
 /// Backtracks to the latest % only, so that no pattern takes more than its length times the text's.
 bool is_like(std::string_view text, std::string_view pattern, std::string_view escape) {
     std::optional<std::pair<std::string_view, std::string_view>> retry;
@@ -79,6 +87,7 @@ bool is_like(std::string_view text, std::string_view pattern, std::string_view e
             pattern.remove_prefix(wanted.size() + (escaped ? escape.size() : 0));
         } else if (retry) {
             retry->first.remove_prefix(first_character(retry->first).size());
+            skip_to_candidate(retry->first, retry->second, escape);
             std::tie(text, pattern) = *retry;
         } else {
             return false;
