@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -121,5 +125,19 @@ Object& Object::raw(std::string_view name, std::string_view value) {
 std::string array(std::span<const std::string> values) {
     return "[" + join(values, ",") + "]";
 }
+
+template <std::floating_point Real>
+void append_real(std::string& out, Real number) {
+    if (std::isfinite(number)) {
+        out += fmt::format("{}", number);
+    } else if (std::isnan(number)) {
+        out += R"("NaN")";
+    } else {
+        out += number > 0 ? R"("Infinity")" : R"("-Infinity")";
+    }
+}
+
+template void append_real(std::string& out, float number);
+template void append_real(std::string& out, double number);
 
 }  // namespace rowcast::json

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <optional>
 #include <span>
 #include <string>
@@ -86,5 +87,9 @@ private:
 
 /// Joins JSON values into an array.
 std::string array(std::span<const std::string> values);
+
+/// The shortest digits that read back as `number`; NaN and the infinities as strings.
+template <std::floating_point Real>
+void append_real(std::string& out, Real number);
 
 }  // namespace rowcast::json

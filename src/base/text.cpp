@@ -44,6 +44,11 @@ std::string_view trim(std::string_view text) {
     return trim_end(text);
 }
 
+std::string_view trim_document(std::string_view text) {
+    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+    return trim(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
+}
+
 std::string lower(std::string_view text) {
     return shift_letters(text, 'A', 'a');
 }

@@ -27,6 +27,8 @@ inline std::string_view trim_end(std::string_view text) {
 }
 
 std::string_view trim(std::string_view text);
+/// Takes a byte order mark off too.
+std::string_view trim_document(std::string_view text);
 
 /// These change ASCII letters only.
 std::string lower(std::string_view text);

@@ -73,9 +73,7 @@ private:
     }
 
     void take_line(std::vector<Message>& batch) {
-        constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-        const std::string_view text =
-            trim(std::string_view{line_}.substr(line_.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
+        const std::string_view text = trim_document(line_);
         if (!text.empty()) {
             if (const auto problem = json::check(text)) {
                 fail(ErrorKind::input, "Line {} {}: {}\nEach line must be one JSON value, in UTF-8.", number_, *problem,

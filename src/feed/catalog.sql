@@ -3,14 +3,15 @@
 --   now                 an expression: the server's clock in milliseconds since 1970
 --   installed           one row and column: whether the shared objects exist
 --   install, uninstall  scripts for the shared objects
---   drop_feed           a script that removes a feed with no captures; it ends with forget_feed
---   release_capture     a script that removes a capture; it ends with forget_capture
+--   drop_feed           a script that removes a feed with no captures, and its rows as forget_feed does
+--   release_capture     a script that removes a capture, and its row as forget_capture does
 --   inspect             per capture of feed $1 (NULL for all): feed, table, whether its triggers are intact, and a
 --                       signature that changes when the table or the triggers do. Also per feed: the feed, NULL,
 --                       whether no write was skipped, and a signature.
 --   hold                makes capture last as long as the readers need. Returns a mark if writes were skipped and no
 --                       gap says so yet
---   resume              writes that gap, for mark $1, unless somebody has. For NULL, a gap with rewind_reason.
+--   resume              writes that gap, for mark $1, unless somebody has. For NULL, one with rewind_reason, which
+--                       an engine that locks names never needs
 --   feed_writers        an id and a description of each transaction that is writing to the feed's tables
 --   table_writers       the same for table $1
 --   append_gap          a script that appends a gap for {{table_name}} with {{reason}}
@@ -65,7 +66,7 @@ FROM ({{feed_ends}}) h LEFT JOIN {{all_readers}} r ON r.feed = {{feed}}
 {{rowcast.dead_letters}}
 
 -- name: lease_is_valid
-r.expires >= {{now}}
+r.expires >= {{now}} AND (r.named = 0 OR r.expires <= {{now}} + {{longest_named_lease}})
 
 -- A name's lease that reaches far past its length was written before the clock was set back.
 -- name: name_is_free

@@ -3,6 +3,7 @@
 #include "base/bytes.hpp"
 #include "base/errors.hpp"
 #include "base/log.hpp"
+#include "base/pending.hpp"
 #include "base/telemetry.hpp"
 
 namespace rowcast {
@@ -12,12 +13,6 @@ constexpr std::size_t commit_bytes = 2 << 20;
 constexpr std::size_t joined_bytes = 64 << 10;
 /// A batch takes newcomers for this long, so that none of them gets much less than the buffer's patience.
 constexpr Duration batch_age = 250ms;
-
-Pending<> failed_append(const Error& error) {
-    const Promise<> promise;
-    promise.reject(error);
-    return promise.pending();
-}
 
 }  // namespace
 
@@ -49,7 +44,7 @@ Pending<> Committer::append(Message message, bool may_block) {
     const bool blocks = may_block && std::this_thread::get_id() != own_thread_;
     drained_.wait(lock, [&] { return has_room() || trouble_ || closed_ || !blocks; });
     if (closed_) {
-        return failed_append({ErrorKind::input, "A message was sent after its hub or publisher had stopped."});
+        return failed({ErrorKind::input, "A message was sent after its hub or publisher had stopped."});
     }
     if (!has_room() && trouble_) {
         const Error error{trouble_->kind(),
@@ -60,7 +55,7 @@ Pending<> Committer::append(Message message, bool may_block) {
         if (is_news) {
             log(engine_.options().logger, LogLevel::warning, "{}", error.what());
         }
-        return failed_append(error);
+        return failed(error);
     }
     const Instant deadline = trouble_ || batches_.empty() ? Clock::now() + setup_.buffer.patience : Instant{};
     if (batches_.empty() || batches_.back().bytes >= commit_bytes || deadline > batches_.back().deadline + batch_age) {

@@ -14,6 +14,16 @@ Result Session::run(std::string_view statement, const Feed& feed, const Params& 
     return sql.empty() ? Result{} : query(sql, params);
 }
 
+std::optional<Cursor> Session::cursor_at(const Feed& feed, std::int64_t position) {
+    const Result stamp = run("stamp", feed, {position});
+    return stamp.one().is_null(0) ? std::nullopt : std::optional{Cursor{position, stamp.one().number(0)}};
+}
+
+Cursor Session::oldest_cursor(const Feed& feed) {
+    const Result extent = run("extent", feed);
+    return {extent.one().number(0), extent.one().number(1)};
+}
+
 Transaction::Transaction(Session& session, bool exclusive) : session_(&session) {
     session.begin(exclusive);
 }

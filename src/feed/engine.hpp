@@ -61,6 +61,9 @@ public:
     virtual Step step(const Feed& feed, bool disarm) = 0;
     /// The same, for the last position alone.
     Cursor advance(const Feed& feed) { return step(feed, false).head; }
+    /// Nothing if the feed does not hold the position.
+    std::optional<Cursor> cursor_at(const Feed& feed, std::int64_t position);
+    Cursor oldest_cursor(const Feed& feed);
     virtual Page fetch(const Feed& feed, Cursor after) = 0;
     /// Looks at idle feeds, changing nothing durable. First asks their writers for wake-ups for the next
     /// `arm_for`, unless that is zero.
@@ -153,7 +156,7 @@ public:
     /// What follows `create_feed`: stores the plan's options, and adds what a hub's feed needs.
     [[nodiscard]] std::string options_script(const FeedPlan& plan) const;
     /// Removes a capture's triggers and its row in the catalog, whatever became of its table.
-    [[nodiscard]] virtual std::string release_script(const Feed& feed, const std::string& table) const;
+    [[nodiscard]] std::string release_script(const Feed& feed, const std::string& table) const;
 
     [[nodiscard]] virtual std::string identifier(std::string_view name) const;
     [[nodiscard]] virtual std::string literal(std::string_view text) const;
@@ -163,8 +166,8 @@ public:
     /// A named statement with its placeholders filled in:
     /// - `{{rowcast.NAME}}`, `{{feed.NAME}}` and `{{capture.NAME}}` are a shared object, a feed's and a capture's;
     /// - `{{schema}}` is an identifier and `{{bare_schema}}` and `{{feed_digest}}` are unquoted words;
-    /// - `{{feed}}`, `{{stem}}`, `{{prefix}}` and `{{process}}` are literals;
-    /// - `{{format_version}}` and `{{hub_silence}}` are numbers;
+    /// - `{{feed}}`, `{{stem}}`, `{{prefix}}`, `{{process}}` and `{{rewind_reason}}` are literals;
+    /// - `{{format_version}}`, `{{hub_silence}}` and `{{longest_named_lease}}` are numbers;
     /// - any other name is one of `values`, or else another statement;
     /// - `{{NAME:text}}` is the same as a literal.
     [[nodiscard]] std::string sql(std::string_view statement, const Feed& feed = {},

@@ -1,5 +1,7 @@
 #include "feed/janitor.hpp"
 
+#include <deque>
+
 #include "base/errors.hpp"
 #include "base/log.hpp"
 #include "feed/census.hpp"
@@ -76,25 +78,38 @@ void Janitor::measure_lag(const std::vector<std::shared_ptr<Seat>>& seats) {
 }
 
 void Janitor::trim(const std::vector<std::shared_ptr<Seat>>& seats, const std::stop_token& stop) {
-    // A deadline keeps the health checks coming; an unfinished feed is taken up again next time.
-    const Instant deadline = Clock::now() + 1500ms;
     std::map<std::string, Instant> schedule;
+    std::deque<Feed> due;
     for (const auto& seat : seats) {
         const Feed& feed = seat->application().feed;
-        const auto known = next_trim_.find(feed.name());
-        const Duration interval = engine_.traits().temporary_save_interval * 2;
-        Instant& next =
-            schedule.try_emplace(feed.name(), known == next_trim_.end() ? Instant{} : known->second).first->second;
-        while (next <= Clock::now() && Clock::now() < deadline && !stop.stop_requested()) {
-            const Instant began = Clock::now();
-            if (pool_.with([&](Session& session) { return session.trim(feed); })) {
-                pause((Clock::now() - began) / 2, stop);
-            } else {
-                next = Clock::now() + interval;
-            }
+        if (const auto [next, is_new] = schedule.try_emplace(feed.name(), next_trim_[feed.name()]);
+            is_new && next->second <= Clock::now()) {
+            due.push_back(feed);
         }
     }
     next_trim_ = std::move(schedule);
+    std::ranges::sort(due, {}, [this](const Feed& feed) { return next_trim_[feed.name()]; });
+    // Feeds take turns, the longest due first. A deadline keeps the health checks coming.
+    for (const Instant deadline = Clock::now() + 1500ms; !due.empty() && Clock::now() < deadline; due.pop_front()) {
+        const Instant began = Clock::now();
+        Instant& next = next_trim_[due.front().name()];
+        next = began + (engine_.traits().temporary_save_interval * 2);
+        if (trim_some(due.front())) {
+            next = began;
+            due.push_back(due.front());
+            pause((Clock::now() - began) / 2, stop);
+        }
+    }
+}
+
+/// Returns whether there may be more to trim.
+bool Janitor::trim_some(const Feed& feed) try {
+    return pool_.with([&](Session& session) { return session.trim(feed); });
+} catch (const Error& error) {
+    const bool will_pass = error.retryable() || error.kind() == ErrorKind::missing;
+    log(engine_.options().logger, will_pass ? LogLevel::debug : LogLevel::warning, "Could not trim feed {}. {}",
+        feed.name(), error.what());
+    return false;
 }
 
 void Janitor::warn_of_absent_readers() {

@@ -19,6 +19,7 @@ private:
     void check_health(const std::vector<std::shared_ptr<Seat>>& seats);
     void measure_lag(const std::vector<std::shared_ptr<Seat>>& seats);
     void trim(const std::vector<std::shared_ptr<Seat>>& seats, const std::stop_token& stop);
+    bool trim_some(const Feed& feed);
     void warn_of_absent_readers();
 
     const Engine& engine_;

@@ -48,8 +48,9 @@ private:
 /// A reader's name as the catalog has it, in lower case. Throws Error for one that a reader cannot have.
 std::string reader_name(std::string_view name);
 
-/// The same for the schema that holds rowcast's objects.
+/// The same for the schema that holds rowcast's objects, and for a notification channel.
 std::string schema_name(std::string_view name);
+std::string channel_name(std::string_view name);
 
 struct Cursor {
     std::int64_t position = 0;
@@ -74,6 +75,9 @@ struct Entry {
     /// The new row, a message's payload, or a gap's reason.
     std::string_view after{};
 
+    [[nodiscard]] bool concerns(std::string_view table) const {
+        return op != Op::message && (source.empty() || source == table);
+    }
     /// As in Origin.
     [[nodiscard]] std::uint32_t mark() const;
     /// Sets `op` from its stored letter; an unknown one makes the entry a gap.
@@ -81,6 +85,10 @@ struct Entry {
 };
 
 char op_letter(Op op);
+/// Whether what was known of a table's rows is void after such an entry.
+inline bool is_reset(Op op) {
+    return op == Op::gap || op == Op::truncate;
+}
 
 /// The entries that follow a cursor, up to about `page_entries` or `page_bytes`.
 struct Page {
@@ -158,6 +166,8 @@ struct Table {
 
     [[nodiscard]] Feed default_feed() const { return Feed{schema + "." + relation}; }
     [[nodiscard]] const Column* column(std::string_view column_name) const;
+    /// Adds the next column; and to the key, at a place that counts from 1, unless that is 0.
+    void add(Column next, std::int64_t key_place);
 };
 
 /// The names of some columns, or nothing for all that the table has now or gains later.

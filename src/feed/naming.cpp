@@ -54,7 +54,7 @@ void rewind_name(Runtime& runtime, const Feed& feed, const std::string& name, st
     runtime.pool().with([&](Session& session) {
         const auto record = read_feed(session, feed);
         const ReaderRecord* reader = record ? record->reader(name) : nullptr;
-        const std::int64_t oldest = session.run("extent", feed).one().number(0);
+        const std::int64_t oldest = session.oldest_cursor(feed).position;
         const std::int64_t latest = reader == nullptr ? -1 : reader->progress.cursor.position;
         if (latest < oldest) {
             fail(ErrorKind::input, "Feed {} keeps nothing that reader '{}' has finished.", feed.name(), name);

@@ -300,7 +300,7 @@ void Pump::rest(Line& line, const Pulse& pulse) const {
         line.idle_delay = pulse.writer_open ? line.writer_delay : Duration{line.poll_interval.value_or(options.wait)};
     }
     line.next_look = Clock::now() + line.idle_delay;
-    line.rings_until = pulse.armed && !pulse.writer_open ? line.next_look : Instant{};
+    line.rings_until = pulse.armed && !pulse.writer_open ? std::min(line.next_look, Clock::now() + 100ms) : Instant{};
 }
 
 }  // namespace rowcast

@@ -57,7 +57,7 @@ private:
         bool busy = false;
         /// When to look again, while not awake.
         Instant next_look{};
-        /// Until then every writer rings, unless somebody disarms the bell.
+        /// Until then, a bell that still rings is taken to have rung for every open writer.
         Instant rings_until{};
         /// Feeds with work to do take turns in this order.
         Instant served_at{};

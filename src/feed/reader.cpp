@@ -14,25 +14,6 @@ namespace {
 constexpr Duration patience_on_close = 30s;
 constexpr Duration table_patience_on_close = 5s;
 
-std::optional<Cursor> cursor_at(Session& session, const Feed& feed, std::int64_t position) {
-    const Result stamp = session.run("stamp", feed, {position});
-    return stamp.one().is_null(0) ? std::nullopt : std::optional{Cursor{position, stamp.one().number(0)}};
-}
-
-bool is_in_feed(Session& session, const Feed& feed, Cursor cursor) {
-    return cursor_at(session, feed, cursor.position) == cursor;
-}
-
-Cursor oldest_cursor(Session& session, const Feed& feed) {
-    const Result extent = session.run("extent", feed);
-    return {extent.one().number(0), extent.one().number(1)};
-}
-
-/// Whether the database has lost entries up to this cursor, as opposed to having trimmed them.
-bool was_undone(Session& session, const Feed& feed, Cursor cursor) {
-    return !is_in_feed(session, feed, cursor) && cursor.position >= oldest_cursor(session, feed).position;
-}
-
 }  // namespace
 
 Reader::Reader(Runtime& runtime, ReaderOptions options, std::stop_token stop)
@@ -131,9 +112,7 @@ bool Reader::apply() {
     Installer installer = runtime_.installer(options_.patience, stop_);
     const auto admission = installer.admit(application_, recorded_);
     if (!admission) {
-        tell_successor_of_rewind();
-        progress_.reset();
-        gaps_.clear();
+        stand_by();
         application_.first = false;
         check_holders_definition();
         return false;
@@ -161,112 +140,6 @@ bool Reader::apply() {
     runtime_.services().wakeups.tune(feed, feed_options_.channel.value_or(""));
     runtime_.seats().add(seat_);
     return true;
-}
-
-/// Whoever took the name after a restore or a failover cannot know that this process had got further.
-void Reader::tell_successor_of_rewind() {
-    runtime_.pool().with([&](Session& session) {
-        if (progress_ && (progress_->gap == rewind_reason || was_undone(session, options_.feed, progress_->cursor))) {
-            session.run("resume", options_.feed, {Param{}});
-        }
-    });
-}
-
-void Reader::take_seat(Session& session, const Admission& admission, Instant admitted_at) {
-    const Cursor head = session.advance(options_.feed);
-    const auto& record = admission.previous;
-    Progress start = progress_ ? find_continuation(session, record, head) : find_start(session, record, head);
-    if (gaps_.empty() && !start.gap.empty()) {
-        gaps_.push_back({start.cursor.position, "", start.gap});
-    }
-    note_problems(admission, head);
-    start.gap = gaps_.empty() ? "" : gaps_.front().reason;
-
-    Progress saved = record ? record->progress : Progress{{-1, 0}};
-    const bool only_moved_on = progress_ == start && saved.cursor.position >= 0;
-    if (saved != start && !only_moved_on) {
-        const Params params{start.cursor.position, start.cursor.stamp, start.note, start.gap, application_.holder};
-        session.run("move_reader", options_.feed, params);
-        saved = start;
-    }
-    seat_ = std::make_shared<Seat>(application_, start, saved, admission.signature, admitted_at);
-}
-
-Progress Reader::find_start(Session& session, const std::optional<ReaderRecord>& record, Cursor head) {
-    const Feed& feed = options_.feed;
-    if (options_.after && application_.first) {
-        if (*options_.after > head.position) {
-            fail(ErrorKind::input, "Position {} is beyond the end of feed {}, which is at {}.", *options_.after,
-                 feed.name(), head.position);
-        }
-        const auto cursor = cursor_at(session, feed, *options_.after);
-        return cursor ? Progress{*cursor} : recover(session, {{*options_.after, 0}}, head);
-    }
-    if (!record || record->progress.cursor.position < 0) {
-        return {options_.from_oldest ? oldest_cursor(session, feed) : head};
-    }
-    return is_in_feed(session, feed, record->progress.cursor) ? record->progress
-                                                              : recover(session, record->progress, head);
-}
-
-Progress Reader::find_continuation(Session& session, const std::optional<ReaderRecord>& record, Cursor head) {
-    const Feed& feed = options_.feed;
-    Progress own = progress();
-    if (!record || record->progress.cursor.position < 0) {
-        gaps_ = {{head.position, "", "this reader's lease ran out, or rowcast's objects were removed or replaced"}};
-        return {head, own.note};
-    }
-    const Progress& saved = record->progress;
-    const bool saved_is_valid = is_in_feed(session, feed, saved.cursor);
-    const bool went_back = was_undone(session, feed, own.cursor);
-    if (saved_is_valid && !went_back && record->holder != application_.holder &&
-        saved.cursor.position >= own.cursor.position) {
-        return saved;  // Another process has worked under the name meanwhile.
-    }
-    if (is_in_feed(session, feed, own.cursor)) {
-        return own;
-    }
-    if (!saved_is_valid || !went_back) {
-        return recover(session, own, head);
-    }
-    gaps_ = {{saved.cursor.position, "", rewind_reason}};
-    if (!application_.named) {
-        before_restore_ = {own.cursor.position, latest_time_};
-    }
-    return saved;
-}
-
-Progress Reader::recover(Session& session, Progress lost, Cursor head) {
-    const Cursor oldest = oldest_cursor(session, options_.feed);
-    if (lost.cursor.position < oldest.position) {
-        gaps_ = {{oldest.position, "",
-                  fmt::format("entries {} to {} were trimmed", lost.cursor.position + 1, oldest.position)}};
-        return {oldest, std::move(lost.note)};
-    }
-    gaps_ = {{head.position, "", "the feed no longer holds this reader's position"}};
-    return {head, std::move(lost.note)};
-}
-
-void Reader::note_problems(const Admission& admission, Cursor head) {
-    const std::vector<Problem>& problems = admission.problems;
-    for (const Problem& problem : problems) {
-        if (problem.loses_changes && !contains(problems_, problem)) {
-            gaps_.push_back({head.position, problem.table, problem.text});
-        }
-    }
-    for (const Problem& problem : problems_) {
-        const auto same_table = [&](const Problem& other) { return other.table == problem.table; };
-        if (problem.loses_changes && std::ranges::none_of(problems, same_table) &&
-            !contains(admission.rebuilt, problem.table)) {
-            gaps_.push_back({head.position, problem.table, fmt::format("capture of {} has resumed", problem.table)});
-        }
-    }
-    problems_ = problems;
-}
-
-bool Reader::was_delivered_before_restore(const Entry& entry) const {
-    // A temporary reader's record is saved rarely, so a restore takes it back further than the feed.
-    return before_restore_ && entry.cursor.position <= before_restore_->first && entry.time <= before_restore_->second;
 }
 
 std::span<const Entry> Reader::next() {

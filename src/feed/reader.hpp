@@ -45,6 +45,8 @@ public:
     [[nodiscard]] bool must_open() const { return !seat_ || seat_->in_doubt(); }
     /// Makes `must_open` true, and stops renewing the lease until then.
     void leave_seat();
+    /// Leaves the name, and where to go on from, to another process.
+    void stand_by();
     /// The tables as the last `open` found them.
     [[nodiscard]] const std::map<std::string, Table>& tables() const { return tables_; }
     /// What the last `open` found and could not mend.
@@ -82,7 +84,6 @@ private:
     void set_listening(bool listening);
     bool take_former_name();
     void check_holders_definition();
-    void tell_successor_of_rewind();
     void take_seat(Session& session, const Admission& admission, Instant admitted_at);
     Progress find_start(Session& session, const std::optional<ReaderRecord>& record, Cursor head);
     Progress find_continuation(Session& session, const std::optional<ReaderRecord>& record, Cursor head);

@@ -82,8 +82,7 @@ std::optional<std::string> Shape::blind_spot(const Table& table, bool triggers_n
             return fmt::format("column {} of {} was renamed or dropped", columns[index], table.name);
         }
         // Such a migration changes values, and fires no trigger.
-        if (column != nullptr &&
-            (column->type != types[index] || std::less{}(column, std::exchange(previous, column)))) {
+        if (column->type != types[index] || std::less{}(column, std::exchange(previous, column))) {
             return fmt::format("column {} of {} was retyped or replaced", columns[index], table.name);
         }
     }

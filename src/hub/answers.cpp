@@ -33,9 +33,7 @@ void Answers::fail_all() {
 }
 
 void Answers::send(const std::string& ticket, std::string_view body) {
-    std::string payload;
-    Route{.action = Route::Action::answer, .ticket = ticket}.write(payload);
-    hub_.backplane()->append(0, std::move((payload += ',') += body), false);
+    hub_.backplane()->append(0, Route{.action = Route::Action::answer, .ticket = ticket}.with(body), false);
 }
 
 void Answers::owe(const std::string& ticket, const Pending<Json>& result) {

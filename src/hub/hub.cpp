@@ -85,7 +85,7 @@ void Hub::remove_user_from_group(std::string_view user, std::optional<std::strin
             parts.push_back(hub::announce(*core_, route, body, route.shard));
         }
     }
-    hub::all_of(std::move(parts)).get();
+    rowcast::all_of(std::move(parts)).get();
 }
 
 }  // namespace rowcast

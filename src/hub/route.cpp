@@ -35,7 +35,9 @@ void write_member(std::string& out, std::string_view name, const T& value, bool 
 
 }  // namespace
 
-void Route::write(std::string& out) const {
+std::string Route::with(std::string_view body) const {
+    std::string out;
+    out.reserve(body.size() + 128);
     out.append(R"({"to":")").append(kind_names.at(static_cast<std::size_t>(target.kind))).append("\",");
     write_member(out, "do", action_names.at(static_cast<std::size_t>(action)), action != Action::send);
     write_member(out, "names", target.names, !target.names.empty());
@@ -47,6 +49,8 @@ void Route::write(std::string& out) const {
     write_member(out, "shard", shard, shard != 0);
     write_member(out, "shards", shards, shards != 1);
     out.back() = '}';
+    (out += ',') += body;
+    return out;
 }
 
 Route Route::read(std::string_view json) {

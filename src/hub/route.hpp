@@ -28,7 +28,8 @@ struct Route {
     std::size_t shard = 0;
     std::size_t shards = 1;
 
-    void write(std::string& out) const;
+    /// This route and its body, as they stand in an entry.
+    [[nodiscard]] std::string with(std::string_view body) const;
     /// Throws Error if `json` is no route.
     static Route read(std::string_view json);
 };

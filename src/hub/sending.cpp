@@ -40,10 +40,7 @@ void send_locally(Core& hub, Route& route, std::string_view invocation) {
 }  // namespace
 
 Pending<> announce(Core& hub, const Route& route, std::string_view body, std::size_t shard) {
-    std::string payload;
-    payload.reserve(body.size() + 128);
-    route.write(payload);
-    (payload += ',') += body;
+    std::string payload = route.with(body);
     const auto size = std::ssize(payload);
     Pending<> sent = hub.backplane()->append(shard, std::move(payload), true);
     if (!hub.options().dotnet_name.empty()) {

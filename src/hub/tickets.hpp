@@ -6,8 +6,7 @@
 #include <string>
 
 #include "base/clock.hpp"
-#include "rowcast/error.hpp"
-#include "rowcast/pending.hpp"
+#include "base/pending.hpp"
 #include "rowcast/values.hpp"
 
 namespace rowcast::hub {
@@ -35,21 +34,8 @@ private:
     std::uint64_t issued_ = 0;
 };
 
-template <class T = void>
-Pending<T> failed(const Error& error) {
-    const Promise<T> promise;
-    promise.reject(error);
-    return promise.pending();
-}
-
 /// What a request to a connection fails with if its server does not have it, or no server answers for it.
 Error unknown_connection();
 bool is_unknown_connection(const Error& error);
-
-/// One that is ready.
-const Pending<>& done();
-
-/// Ready when all are, and failed if any has.
-Pending<> all_of(std::vector<Pending<>> parts);
 
 }  // namespace rowcast::hub

@@ -44,10 +44,10 @@ void Fanout::apply(std::span<const Entry> entries) {
 }
 
 void Fanout::take_entry(const Entry& entry) {
-    if (entry.op == Op::message || (!entry.source.empty() && entry.source != table_)) {
+    if (!entry.concerns(table_)) {
         return;
     }
-    if (entry.op != Op::gap && entry.op != Op::truncate) {
+    if (!is_reset(entry.op)) {
         take_change(entry);
         return;
     }

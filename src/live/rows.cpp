@@ -24,10 +24,10 @@ public:
     }
 
     void take_change(const Entry& entry) {
-        if (entry.op == Op::message || (!entry.source.empty() && entry.source != selection_.view().table.name)) {
+        if (!entry.concerns(selection_.view().table.name)) {
             return;
         }
-        if (entry.op == Op::gap || entry.op == Op::truncate) {
+        if (is_reset(entry.op)) {
             fail(ErrorKind::busy, "The table was reset while its rows were read.");
         }
         if (entry.op != Op::insert && select(entry.before)) {

@@ -282,17 +282,15 @@ void Source::catch_up(Subscribers& behind, std::int64_t epoch) {
         return fanout_->cursor().position;
     };
     const std::int64_t earliest = live_position() - longest_catch_up;
-    std::map<std::int64_t, std::optional<std::int64_t>> stamps;
+    std::map<std::int64_t, std::optional<Cursor>> in_feed;
     for (const auto& subscriber : behind) {
         const std::int64_t position = subscriber->cursor.position;
-        if (position >= earliest && !stamps.contains(position)) {
-            const Result found =
-                pool.with([&](Session& session) { return session.run("stamp", setup_.feed, {position}); });
-            stamps[position] = found.one().is_null(0) ? std::nullopt : std::optional{found.one().number(0)};
+        if (position >= earliest && !in_feed.contains(position)) {
+            in_feed[position] = pool.with([&](Session& session) { return session.cursor_at(setup_.feed, position); });
         }
     }
     const auto lost = std::ranges::partition(
-        behind, [&](const auto& each) { return stamps[each->cursor.position] == each->cursor.stamp; });
+        behind, [&](const auto& each) { return in_feed[each->cursor.position] == each->cursor; });
     reset({lost.begin(), lost.end()});
     behind.erase(lost.begin(), lost.end());
     if (behind.empty()) {

@@ -1,7 +1,5 @@
 #include "rowcast/detail/encode.hpp"
 
-#include <cmath>
-
 #include "base/bytes.hpp"
 #include "base/errors.hpp"
 #include "base/json.hpp"
@@ -9,20 +7,7 @@
 #include "base/time.hpp"
 
 namespace rowcast::detail {
-namespace {
-
-template <class Real>
-void encode_real(Encoded& out, Real number) {
-    if (std::isfinite(number)) {
-        out.json += fmt::format("{}", number);
-    } else if (std::isnan(number)) {
-        encode_text(out, "NaN");
-    } else {
-        encode_text(out, number > 0 ? "Infinity" : "-Infinity");
-    }
-}
-
-}  // namespace
+namespace {}  // namespace
 
 void encode_text(Encoded& out, std::string_view text) {
     json::append_quoted(out.json, text);
@@ -48,11 +33,11 @@ void encode_duration(Encoded& out, std::chrono::microseconds length) {
 }
 
 void encode_number(Encoded& out, float number) {
-    encode_real(out, number);
+    json::append_real(out.json, number);
 }
 
 void encode_number(Encoded& out, double number) {
-    encode_real(out, number);
+    json::append_real(out.json, number);
 }
 
 void encode_number(Encoded& out, const Decimal& number) {

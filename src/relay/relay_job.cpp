@@ -5,15 +5,12 @@
 #include "base/errors.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
 #include "relay/formats/formats.hpp"
 #include "relay/outlet.hpp"
 
 namespace rowcast {
 namespace {
-
-Timestamp time_now() {
-    return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
-}
 
 /// Some client libraries write to closed sockets in a way that would end the host program.
 void block_sigpipe_on_this_thread() {

@@ -81,9 +81,9 @@ std::string describe_tail(Session& session, const Request& request) {
     const Feed feed = require_feed(session, request.query("feed").value_or(""));
     const Cursor head = session.advance(feed);
     const std::int64_t asked = parse_number<std::int64_t>(request.query("after").value_or("")).value_or(0);
-    const std::int64_t start = std::max(
-        {std::min(asked, head.position), head.position - shown_entries, session.run("extent", feed).one().number(0)});
-    const Page page = session.fetch(feed, {start, session.run("stamp", feed, {start}).one().number(0)});
+    const std::int64_t start =
+        std::max({std::min(asked, head.position), head.position - shown_entries, session.oldest_cursor(feed).position});
+    const Page page = session.fetch(feed, session.cursor_at(feed, start).value_or(head));
     const auto entries = std::span{page.entries}.first(std::min<std::size_t>(page.entries.size(), shown_entries));
     return json::Object{}
         .number("head", entries.empty() ? head.position : entries.back().cursor.position)

@@ -52,8 +52,7 @@ void check_token(const Question& question, const Key& key) {
 }
 
 Pending<> send_body(const Audience& audience, std::string_view body) {
-    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-    body = trim(body.substr(body.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
+    body = trim_document(body);
     std::vector<json::Field> fields;
     const bool is_object = !json::check(body, 100) && json::split_object(body, fields);
     const auto member = [&](std::string_view name) {
@@ -98,7 +97,7 @@ Effect change_user(const ApiCall& call) {
     if (call.question.method == "DELETE") {
         const bool from_one = group != call.names.end();
         call.hub.remove_user_from_group(user, from_one ? std::optional<std::string_view>{group->second} : std::nullopt);
-        return {hub::done(), call.is_v1 ? 202 : 204};
+        return {rowcast::done(), call.is_v1 ? 202 : 204};
     }
     // A year is what Azure SignalR assumes.
     const auto ttl = parse_number<std::int64_t>(call.question.request.query("ttl").value_or("31536000"));
@@ -106,7 +105,7 @@ Effect change_user(const ApiCall& call) {
         fail(ErrorKind::input, "ttl must be a whole number of seconds, from 0.");
     }
     call.hub.add_user_to_group(user, group->second, std::chrono::seconds{*ttl});
-    return {hub::done(), call.is_v1 ? 202 : 200};
+    return {rowcast::done(), call.is_v1 ? 202 : 200};
 }
 
 std::optional<Effect> carry_out(const ApiCall& call) {
@@ -119,7 +118,7 @@ std::optional<Effect> carry_out(const ApiCall& call) {
     const bool names_membership = names_two && (call.shape == "/users/groups" || call.shape == "/groups/users");
     if ((method == "HEAD" || method == "GET") && names_membership) {
         const bool is_member = call.hub.is_user_in_group(call.names.at("users"), call.names.at("groups"));
-        return Effect{hub::done(), is_member ? 200 : 404};
+        return Effect{rowcast::done(), is_member ? 200 : 404};
     }
     if (!adds && method != "DELETE") {
         return std::nullopt;

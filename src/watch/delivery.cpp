@@ -9,10 +9,6 @@ namespace {
 
 using detail::RawChange;
 
-bool is_reset(Op op) {
-    return op == Op::gap || op == Op::truncate;
-}
-
 Reset to_reset(const RawChange& change) {
     return {{change.position, change.stamp, change.index, change.time, std::string{change.source}, change.mark},
             change.op,

@@ -70,16 +70,16 @@ bool Snapshot::read_ahead(const Table& table) {
     const Cursor head = runtime_.pool().with([&](Session& session) { return session.advance(feed); });
     while (read_to_ != head && read_to_.position <= head.position) {
         const Page page = runtime_.pool().with([&](Session& session) { return session.fetch(feed, read_to_); });
-        if (!page.continuous) {
+        if (!page.continuous || page.entries.empty()) {
             table_.clear();
             fail(ErrorKind::missing, "The feed moved back during the snapshot of {}.", table.name);
         }
         for (const Entry& entry : page.entries) {
             read_to_ = entry.cursor;
-            if (entry.op == Op::message || (!entry.source.empty() && entry.source != table.name)) {
+            if (!entry.concerns(table.name)) {
                 continue;
             }
-            if (entry.op == Op::gap || entry.op == Op::truncate || earlier_bytes_ > earlier_rows_budget) {
+            if (is_reset(entry.op) || earlier_bytes_ > earlier_rows_budget) {
                 return false;
             }
             const bool existed = entry.op != Op::insert;

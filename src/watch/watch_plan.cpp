@@ -1,6 +1,7 @@
+#include "watch/watch_plan.hpp"
+
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "watch/watch_run.hpp"
 
 namespace rowcast {
 

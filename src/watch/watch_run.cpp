@@ -29,7 +29,11 @@ void WatchRun::run() {
 
 bool WatchRun::open() {
     reader_.leave_seat();
-    const bool is_open = (!parts_.request.may_work || parts_.request.may_work()) && reader_.open();
+    const bool may_work = !parts_.request.may_work || parts_.request.may_work();
+    if (!may_work) {
+        reader_.stand_by();
+    }
+    const bool is_open = may_work && reader_.open();
     for (const std::string& warning : reader_.take_warnings()) {
         parts_.report({ErrorKind::input, warning});
     }

@@ -4,39 +4,9 @@
 #include <set>
 
 #include "watch/snapshot.hpp"
+#include "watch/watch_plan.hpp"
 
 namespace rowcast {
-
-/// All that a watch or a tail is asked to do.
-struct WatchRequest {
-    /// None for a tail, which delivers every entry of `options.feed`. Several need a feed to share.
-    std::vector<std::string> tables{};
-    detail::RowType type{};
-    WatchOptions options{};
-    /// A tail's start.
-    std::optional<std::int64_t> after{};
-    /// Whether a new reader begins at the oldest entry that is kept. By default only a named tail does.
-    std::optional<bool> from_oldest{};
-    /// Deliver the feed's messages along with the tables' changes.
-    bool with_messages = false;
-    /// As in ReaderOptions.
-    std::string renamed_from{};
-    std::string definition{};
-    /// While this says no, the watch stands by without asking for its name.
-    std::function<bool()> may_work{};
-};
-
-/// Throws Error for options that no table could make right.
-void check_watch_options(const WatchOptions& options);
-
-/// A request, checked against the database.
-struct WatchPlan {
-    /// Changes nothing. Throws Error for a request that cannot work.
-    WatchPlan(Runtime& runtime, const WatchRequest& request);
-
-    std::vector<Choice> choices;
-    ReaderOptions reader;
-};
 
 /// One run of a watch, from its start to its stop, on the calling thread.
 class WatchRun {

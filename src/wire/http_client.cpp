@@ -124,13 +124,10 @@ HttpResponse HttpClient::send(const HttpRequest& request) {
         throw Error{ErrorKind::connection, detail.front() == '\0' ? curl_easy_strerror(outcome) : detail.data()};
     }
     long status = 0;
-    const char* content_type = nullptr;
     curl_off_t retry_after = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-    curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &content_type);
     curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
-    return {static_cast<int>(status), content_type == nullptr ? "" : content_type,
-            options_.ignore_body ? "" : std::move(download.body),
+    return {static_cast<int>(status), options_.ignore_body ? "" : std::move(download.body),
             std::chrono::seconds{std::max<curl_off_t>(retry_after, 0)}};
 }
 

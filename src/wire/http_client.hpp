@@ -41,7 +41,6 @@ struct HttpRequest {
 
 struct HttpResponse {
     int status = 0;
-    std::string content_type{};
     std::string body{};
     /// From Retry-After, in either of its forms; zero without one.
     std::chrono::seconds retry_after{};

@@ -1,7 +1,5 @@
 #include <msgpuck.h>
 
-#include <cmath>
-
 #include "base/bytes.hpp"
 #include "base/errors.hpp"
 #include "base/json.hpp"
@@ -54,10 +52,10 @@ private:
             out_ += std::to_string(mp_decode_int(&at_));
             break;
         case MP_FLOAT:
-            append_real(mp_decode_float(&at_));
+            json::append_real(out_, mp_decode_float(&at_));
             break;
         case MP_DOUBLE:
-            append_real(mp_decode_double(&at_));
+            json::append_real(out_, mp_decode_double(&at_));
             break;
         case MP_STR:
             json::append_quoted(out_, take(mp_decode_strl(&at_)));
@@ -73,17 +71,6 @@ private:
             break;
         default:
             read_timestamp();
-        }
-    }
-
-    template <class Real>
-    void append_real(Real number) {
-        if (std::isfinite(number)) {
-            out_ += fmt::format("{}", number);
-        } else if (std::isnan(number)) {
-            out_ += R"("NaN")";
-        } else {
-            out_ += number > 0 ? R"("Infinity")" : R"("-Infinity")";
         }
     }
 

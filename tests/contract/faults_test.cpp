@@ -88,6 +88,7 @@ TEST_P(Faults, AStandByThatTakesOverAfterARestoreGetsTheGap) {
 TEST_P(Faults, AClockThatIsSetBackDoesNotKeepADeadReadersName) {
     start("watch", {"customers", "--name", "audit"})->stop(SIGKILL);
     sql(fmt::format("UPDATE {} SET expires = expires + 3600000", engine().catalog("readers")));
+    EXPECT_FALSE(status(open()).at(0).readers.at(0).active);
     insert(1);
     EXPECT_EQ(Recorder(open(), "customers", {.name = "audit"}).next(), "insert " + customer(1));
 }

@@ -1,7 +1,7 @@
 #include <csignal>
 #include <thread>
 
-#include "support/fixture.hpp"
+#include "relay/relay_fixture.hpp"
 #include "support/network.hpp"
 
 namespace rowcast::testing {
@@ -265,6 +265,53 @@ TEST_F(PostgresSetups, ANewEntryWithARestoredBatchsTransactionAndLsnIsStillNew) 
         engine().events("customers")));
     Recorder recorder{open(), "customers", {.name = "audit"}};
     EXPECT_THAT(recorder.take(3), ElementsAre(HasSubstr(":1,"), HasSubstr(":2,"), "insert " + customer(3)));
+}
+
+TEST_F(PostgresSetups, AFeedThatCannotBeTrimmedHoldsUpNoOther) {
+    const Database db = open();
+    sql("CREATE TABLE orders (id int PRIMARY KEY)");
+    const Recorder broken{db, "customers"};
+    sql(R"(DROP FUNCTION rowcast."public.customers_trim")");
+    Recorder sound{db, "orders", {.name = "audit"}};
+    sql("UPDATE rowcast.feeds SET retention = 0");
+    for (int id = 1; id <= 3; ++id) {
+        sql(fmt::format("INSERT INTO orders VALUES ({})", id));
+        sound.next();
+    }
+    eventually([&] { return count(engine().events("orders")) == 1; });
+}
+
+TEST_F(PostgresSetups, AReaderDoesNotShortenAnothersBell) {
+    const Recorder patient{open({.wait = 1h}), "customers"};
+    const auto rings_long = [&] {
+        return sql(R"(SELECT last_value / 1000 > extract(epoch FROM now()) + 600 FROM rowcast."public.customers_bell")") ==
+               Words{"t"};
+    };
+    eventually(rings_long);
+    const Recorder hasty{open({.wait = 10ms}), "customers"};
+    std::this_thread::sleep_for(300ms);
+    EXPECT_TRUE(rings_long());
+}
+
+TEST_F(PostgresSetups, ARelayThatTakesOverAfterARestoreGetsTheGapOfItsSecondTable) {
+    sql("CREATE TABLE accounts (id int PRIMARY KEY)");
+    RedisServer redis;
+    const Scratch folder;
+    write_file(folder / "rowcast.toml",
+               fmt::format("database = '{}'\n[[relay]]\nname = 'out'\ntables = ['accounts', 'customers']\n{}",
+                           engine().address(), redis.settings()));
+    Process first{{ROWCAST_PROGRAM, "serve", folder / "rowcast.toml"}};
+    first.await_message(" ready");
+    const std::string dump = engine().dump();
+    insert(1, "lost");
+    eventually([&] { return sql("SELECT 1 FROM rowcast.readers WHERE place = 1").size() == 1; });
+    first.signal(SIGSTOP);
+    engine().restore(dump);
+    const auto sink = std::make_shared<MemorySink>();
+    const Relay second = relay(open(), {.name = "out", .tables = {"accounts", "customers"}, .sink = sink});
+    eventually([&] { return second.status().state == Status::live; });
+    first.signal(SIGCONT);
+    EXPECT_THAT(sink->received.next().body, HasSubstr("restore"));
 }
 
 }  // namespace rowcast::testing

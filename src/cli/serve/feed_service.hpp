@@ -11,17 +11,12 @@ public:
     FeedService(const ServiceContext& context, FeedConfig config) : db_(context.db), config_(std::move(config)) {}
 
     [[nodiscard]] std::string name() const override { return "feed " + config_.name; }
-    [[nodiscard]] Status state() const override { return declared_ ? Status::live : Status::starting; }
 
-    void prepare() override {
-        declare_feed(db_, config_.name, config_.options);
-        declared_ = true;
-    }
+    void prepare() override { declare_feed(db_, config_.name, config_.options); }
 
 private:
     const Database db_;
     const FeedConfig config_;
-    std::atomic<bool> declared_ = false;
 };
 
 }  // namespace rowcast::cli

@@ -10,7 +10,7 @@ public:
     RelayService(const ServiceContext& context, const RelayConfig& config);
 
     [[nodiscard]] std::string name() const override { return name_; }
-    [[nodiscard]] Status state() const override { return status().state; }
+    [[nodiscard]] Status state() const { return status().state; }
     [[nodiscard]] RelayStatus status() const { return relay_.status(); }
 
     void check() override { relay_.check(); }

@@ -133,7 +133,6 @@ server::Response ServerService::scrape(const server::Question& question) {
 
 void ServerService::check() {
     if (!server_) {
-        state_ = Status::starting;
         raise_open_files_limit();
         server::Core& core = server_.emplace(config_.options).core();
         core.add_part(std::make_shared<RelayReadiness>(relays_));
@@ -173,7 +172,6 @@ void ServerService::start(const std::stop_token& stop) {
         }
     }
     server_->core().start(stop);
-    state_ = Status::live;
     context_.log.write(LogLevel::info, name(), "listening on " + server_->url());
 }
 
@@ -181,7 +179,6 @@ void ServerService::wait() {
     if (server_) {
         server_->stop();
     }
-    state_ = Status::stopped;
 }
 
 }  // namespace rowcast::cli

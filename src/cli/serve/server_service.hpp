@@ -15,7 +15,6 @@ public:
     ServerService(const ServiceContext& context, ServerConfig config, Relays relays);
 
     [[nodiscard]] std::string name() const override { return "server"; }
-    [[nodiscard]] Status state() const override { return state_; }
 
     void check() override;
     void start(const std::stop_token& stop) override;
@@ -34,7 +33,6 @@ private:
     /// How far a step that is tried again has come.
     std::size_t added_tables_ = 0;
     std::size_t added_hubs_ = 0;
-    std::atomic<Status> state_ = Status::stopped;
 };
 
 }  // namespace rowcast::cli

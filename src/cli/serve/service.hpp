@@ -18,7 +18,6 @@ public:
 
     /// For the log: "relay orders".
     [[nodiscard]] virtual std::string name() const = 0;
-    [[nodiscard]] virtual Status state() const = 0;
 
     /// The three steps of a start. All services finish one before any begins the next. A step that throws a retryable
     /// Error is tried again; any other ends the process. `check` changes nothing, `prepare` makes what other services

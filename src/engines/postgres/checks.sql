@@ -30,7 +30,7 @@ wanted (purpose, granted, what) AS (
     FROM (VALUES ('format_version', '{SELECT}'::text[]), ('feeds', '{SELECT}'), ('captures', '{SELECT}'),
                  ('readers', '{SELECT,INSERT,UPDATE,DELETE}'), ('dead_letters', '{SELECT,INSERT,UPDATE,DELETE}'),
                  ({{stem}} || '_events', '{SELECT}'), ({{stem}} || '_batches', '{SELECT}'),
-                 ({{stem}} || '_skipped', '{SELECT}'), ({{stem}} || '_bell', '{UPDATE}')) needs (name, privileges),
+                 ({{stem}} || '_skipped', '{SELECT}'), ({{stem}} || '_bell', '{SELECT,UPDATE}')) needs (name, privileges),
          unnest(privileges) privilege, own, pg_class t
     WHERE t.relnamespace = own.oid AND t.relname = needs.name::name
     UNION ALL

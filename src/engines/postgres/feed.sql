@@ -17,7 +17,7 @@ SECURITY DEFINER {{safe_path}} SET enable_seqscan = off SET enable_bitmapscan = 
 
 -- A restore gives the row another xmin and table, and makes every recorded transaction id meaningless.
 -- name: last_batch
-SELECT b.first + b.n - 1 AS head, b.stamp, b.total, b.open, b.first,
+SELECT b.first + b.n - 1 AS head, b.stamp, b.total, b.open,
                b.xmin <> b.writer::xid OR b.tableoid <> b.home AS restored
         INTO last FROM {{feed.batches}} b ORDER BY b.first DESC LIMIT 1
 

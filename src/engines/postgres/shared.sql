@@ -94,7 +94,8 @@ BEGIN
         armed := arm_for > 0 AND current_setting('max_prepared_transactions') = '0';
         IF armed THEN
             FOREACH stem IN ARRAY stems LOOP
-                PERFORM setval(format('%I.%I', {{prefix}}, stem || '_bell'), {{now}} + arm_for);
+                PERFORM setval(format('%I.%I', {{prefix}}, stem || '_bell'), greatest(
+                    {{now}} + arm_for, pg_sequence_last_value(format('%I.%I', {{prefix}}, stem || '_bell'))));
             END LOOP;
             -- A writer reads the bell before it commits, so one that is open now may never ring.
             being_written := ARRAY(SELECT relation FROM pg_locks WHERE {{write_lock}});
@@ -141,6 +142,6 @@ GRANT USAGE ON SCHEMA {{schema}} TO {{role}};
 GRANT SELECT ON {{rowcast.format_version}}, {{rowcast.feeds}}, {{rowcast.captures}} TO {{role}};
 GRANT SELECT, INSERT, UPDATE, DELETE ON {{rowcast.readers}}, {{rowcast.dead_letters}} TO {{role}};
 GRANT SELECT ON {{feed.events}}, {{feed.batches}}, {{feed.skipped}}, {{feed.backlog}} TO {{role}};
-GRANT UPDATE ON SEQUENCE {{feed.bell}} TO {{role}};
+GRANT SELECT, UPDATE ON SEQUENCE {{feed.bell}} TO {{role}};
 GRANT EXECUTE ON FUNCTION {{rowcast.notation}}, {{rowcast.doze}},
     {{reader_functions}} TO {{role}};

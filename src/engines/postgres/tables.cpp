@@ -79,15 +79,8 @@ std::optional<Table> describe_table(Session& session, std::string_view name) {
         fail(ErrorKind::input, "{} is in the schema that holds {}'s own objects, and cannot be watched.", table.name,
              table.schema == "pg_catalog" ? "PostgreSQL" : "rowcast");
     }
-    std::map<std::int64_t, std::string> key;
     for (const Record& row : session.run("columns", {}, {found->text(0)}).rows) {
-        table.columns.push_back({row.text(0), row.text(1), kind_of(row.text(2))});
-        if (!row.is_null(3)) {
-            key[row.number(3)] = row.text(0);
-        }
-    }
-    for (const auto& [place, column] : key) {
-        table.key.push_back(column);
+        table.add({row.text(0), row.text(1), kind_of(row.text(2))}, row.number(3));
     }
     for (const Record& row : session.run("parts", {}, {found->text(0)}).rows) {
         table.parts.push_back({row.text(0), row.flag(1)});

@@ -100,10 +100,10 @@ private:
                 feeds.push_back(feed);
             }
         }
-        // Past a short burst of commits, looks are spaced out, and take no more than a fifth of the time.
+        // Past a short burst of commits, looks are spaced out, to take about a fifth of the time.
         const Instant end = Clock::now();
-        rest_until_ =
-            uses_wal ? std::max(rest_until_, end - 20ms) + std::max<Duration>(2ms, (end - start) * 4) : Instant{};
+        rest_until_ = uses_wal ? std::max(rest_until_, end - 20ms) + std::clamp<Duration>((end - start) * 5, 2ms, 50ms)
+                               : Instant{};
         return feeds;
     }
 

@@ -86,8 +86,7 @@ public:
 
     std::int64_t bytes_after(const Feed& feed, std::int64_t position) override {
         // An estimate from the next page, because a long read would hold up writers outside WAL mode.
-        const Result stamp = run("stamp", feed, {position});
-        const Page sample = fetch(feed, {position, stamp.one().number(0)});
+        const Page sample = fetch(feed, cursor_at(feed, position).value_or(Cursor{position}));
         const std::int64_t count = advance(feed).position - position;
         return sample.entries.empty()
                    ? 0

@@ -103,15 +103,8 @@ std::optional<Table> describe_table(Session& session, std::string_view name) {
         fail(ErrorKind::input, "{} has the prefix of SQLite's or rowcast's own tables, and cannot be watched.",
              table.name);
     }
-    std::map<std::int64_t, std::string> key;
     for (const Record& row : session.run("columns", {}, {table.name}).rows) {
-        table.columns.push_back({row.text(0), row.text(1), kind_of(row.text(1)), true});
-        if (row.flag(2)) {
-            key[row.number(2)] = row.text(0);
-        }
-    }
-    for (const auto& [place, column] : key) {
-        table.key.push_back(column);
+        table.add({row.text(0), row.text(1), kind_of(row.text(1)), true}, row.number(2));
     }
     for (const Record& row : session.run("unique_indexes", {}, {table.name}).rows) {
         table.parts.push_back({fmt::format("unique index {} ({})", row.text(0), digest(row.text(1))), true});

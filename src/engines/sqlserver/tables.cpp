@@ -78,15 +78,9 @@ std::optional<Table> describe_table(Session& session, std::string_view name) {
         fail(ErrorKind::input, "{} is {}, and cannot be watched.", table.name,
              facts.flag(4) ? "memory-optimized" : "in the schema that holds rowcast's own objects");
     }
-    std::map<std::int64_t, std::string> key;
     for (const Record& column : session.run("columns", {}, {table.schema, table.relation, table.name}).rows) {
-        table.columns.push_back({column.text(fact::name), type_of(column), kind_of(lower(column.text(fact::type)))});
-        if (!column.is_null(fact::key_place)) {
-            key[column.number(fact::key_place)] = column.text(fact::name);
-        }
-    }
-    for (const auto& [place, column] : key) {
-        table.key.push_back(column);
+        table.add({column.text(fact::name), type_of(column), kind_of(lower(column.text(fact::type)))},
+                  column.number(fact::key_place));
     }
     if (table.key.empty()) {
         fail(ErrorKind::input,

@@ -1,0 +1,131 @@
+// Where a reader goes on from, and the gaps that come of it.
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "feed/reader.hpp"
+
+namespace rowcast {
+namespace {
+
+bool is_in_feed(Session& session, const Feed& feed, Cursor cursor) {
+    return session.cursor_at(feed, cursor.position) == cursor;
+}
+
+/// Whether the database has lost entries up to this cursor, as opposed to having trimmed them.
+bool was_undone(Session& session, const Feed& feed, Cursor cursor) {
+    return !is_in_feed(session, feed, cursor) && cursor.position >= session.oldest_cursor(feed).position;
+}
+
+}  // namespace
+
+void Reader::stand_by() {
+    leave_seat();
+    if (progress_) {
+        // Whoever took the name after a restore or a failover cannot know that this process had got further.
+        runtime_.pool().with([&](Session& session) {
+            if (progress_->gap == rewind_reason || was_undone(session, options_.feed, progress_->cursor)) {
+                session.run("resume", options_.feed, {Param{}});
+            }
+        });
+    }
+    progress_.reset();
+    gaps_.clear();
+}
+
+void Reader::take_seat(Session& session, const Admission& admission, Instant admitted_at) {
+    const Cursor head = session.advance(options_.feed);
+    const auto& record = admission.previous;
+    Progress start = progress_ ? find_continuation(session, record, head) : find_start(session, record, head);
+    if (gaps_.empty() && !start.gap.empty()) {
+        gaps_.push_back({start.cursor.position, "", start.gap});
+    }
+    note_problems(admission, head);
+    start.gap = gaps_.empty() ? "" : gaps_.front().reason;
+
+    Progress saved = record ? record->progress : Progress{{-1, 0}};
+    const bool only_moved_on = progress_ == start && saved.cursor.position >= 0;
+    if (saved != start && !only_moved_on) {
+        const Params params{start.cursor.position, start.cursor.stamp, start.note, start.gap, application_.holder};
+        session.run("move_reader", options_.feed, params);
+        saved = start;
+    }
+    seat_ = std::make_shared<Seat>(application_, start, saved, admission.signature, admitted_at);
+}
+
+Progress Reader::find_start(Session& session, const std::optional<ReaderRecord>& record, Cursor head) {
+    const Feed& feed = options_.feed;
+    if (options_.after && application_.first) {
+        if (*options_.after > head.position) {
+            fail(ErrorKind::input, "Position {} is beyond the end of feed {}, which is at {}.", *options_.after,
+                 feed.name(), head.position);
+        }
+        const auto cursor = session.cursor_at(feed, *options_.after);
+        return cursor ? Progress{*cursor} : recover(session, {{*options_.after, 0}}, head);
+    }
+    if (!record || record->progress.cursor.position < 0) {
+        return {options_.from_oldest ? session.oldest_cursor(feed) : head};
+    }
+    return is_in_feed(session, feed, record->progress.cursor) ? record->progress
+                                                              : recover(session, record->progress, head);
+}
+
+Progress Reader::find_continuation(Session& session, const std::optional<ReaderRecord>& record, Cursor head) {
+    const Feed& feed = options_.feed;
+    Progress own = progress();
+    if (!record || record->progress.cursor.position < 0) {
+        gaps_ = {{head.position, "", "this reader's lease ran out, or rowcast's objects were removed or replaced"}};
+        return {head, own.note};
+    }
+    const Progress& saved = record->progress;
+    const bool saved_is_valid = is_in_feed(session, feed, saved.cursor);
+    const bool went_back = was_undone(session, feed, own.cursor);
+    if (saved_is_valid && !went_back && record->holder != application_.holder &&
+        saved.cursor.position >= own.cursor.position) {
+        return saved;  // Another process has worked under the name meanwhile.
+    }
+    if (is_in_feed(session, feed, own.cursor)) {
+        return own;
+    }
+    if (!saved_is_valid || !went_back) {
+        return recover(session, own, head);
+    }
+    gaps_ = {{saved.cursor.position, "", rewind_reason}};
+    if (!application_.named) {
+        before_restore_ = {own.cursor.position, latest_time_};
+    }
+    return saved;
+}
+
+Progress Reader::recover(Session& session, Progress lost, Cursor head) {
+    const Cursor oldest = session.oldest_cursor(options_.feed);
+    if (lost.cursor.position < oldest.position) {
+        gaps_ = {{oldest.position, "",
+                  fmt::format("entries {} to {} were trimmed", lost.cursor.position + 1, oldest.position)}};
+        return {oldest, std::move(lost.note)};
+    }
+    gaps_ = {{head.position, "", "the feed no longer holds this reader's position"}};
+    return {head, std::move(lost.note)};
+}
+
+void Reader::note_problems(const Admission& admission, Cursor head) {
+    const std::vector<Problem>& problems = admission.problems;
+    for (const Problem& problem : problems) {
+        if (problem.loses_changes && !contains(problems_, problem)) {
+            gaps_.push_back({head.position, problem.table, problem.text});
+        }
+    }
+    for (const Problem& problem : problems_) {
+        const auto same_table = [&](const Problem& other) { return other.table == problem.table; };
+        if (problem.loses_changes && std::ranges::none_of(problems, same_table) &&
+            !contains(admission.rebuilt, problem.table)) {
+            gaps_.push_back({head.position, problem.table, fmt::format("capture of {} has resumed", problem.table)});
+        }
+    }
+    problems_ = problems;
+}
+
+bool Reader::was_delivered_before_restore(const Entry& entry) const {
+    // A temporary reader's record is saved rarely, so a restore takes it back further than the feed.
+    return before_restore_ && entry.cursor.position <= before_restore_->first && entry.time <= before_restore_->second;
+}
+
+}  // namespace rowcast
