@@ -12,7 +12,7 @@ import { readHistory } from "./writers.js";
 export const harmless = new Set(["sinkDown", "sinkSlow", "schemaChange", "twentyInstalls", "deafClient"]);
 export const failingWrites = new Set(["databaseStop", "fullDisk"]);
 /** These would hide a leak, as a process or a table starts afresh. */
-export const refreshing = new Set(["kill", "clockBack", "dumpAndRestore", "olderFile", "restoreInPlace"]);
+export const refreshing = new Set(["kill", "killWithBatchInHand", "clockBack", "clockForward", "dumpAndRestore", "olderFile", "restoreInPlace"]);
 
 /** Longer than any lease. */
 const clockStep = 240;
@@ -43,6 +43,14 @@ export function faultsOf(world) {
   };
   const everywhere = {
     kill: () => void anyProcess().kill("SIGKILL"),
+    /** A relay that acknowledged before its sink had answered would lose that batch. */
+    async killWithBatchInHand() {
+      sink.mood = "down";
+      await sleep(3000);
+      services.slice(1).forEach(({ child }) => child.kill("SIGKILL"));
+      sink.mood = "well";
+      await sleep(500);
+    },
     async pause() {
       const child = anyProcess();
       child.kill("SIGSTOP");

@@ -41,7 +41,9 @@ async function inject(world, findings) {
   const random = randomFor("order");
   const start = Date.now();
   const share = () => (Date.now() - start) / (seconds * 1000);
-  const [done, samples] = [[], []];
+  const done = [];
+  /** The most that was used in each tenth of the run. Trimming comes in waves, so single samples would mislead. */
+  const peaks = range(10).map(() => ({}));
   for (let round = [...names]; share() < 1 || done.length < names.length; ) {
     round = round.length > 0 ? round : names.filter((name) => !(isLong && share() > 0.4 && refreshing.has(name)));
     const [name] = round.splice(random(round.length), 1);
@@ -50,12 +52,15 @@ async function inject(world, findings) {
     done.push({ name, from, to: Date.now(), before: outcome?.before, after: outcome?.after });
     fs.appendFileSync(`${world.folder}/faults.log`, `${new Date(from).toISOString()} ${name} ${Date.now() - from} ms\n`);
     await sleep(500 + random(2500));
-    if (isLong && share() * 10 >= samples.length + 1) {
-      samples.push(await measureUsage(world));
-      console.log(JSON.stringify(samples.at(-1)));
+    if (isLong) {
+      const peak = peaks[Math.min(Math.floor(share() * 10), 9)];
+      for (const [measure, value] of Object.entries(await measureUsage(world))) peak[measure] = Math.max(peak[measure] ?? 0, value);
     }
   }
-  if (isLong) findings.push(...checkLevel(samples.slice(4)));
+  if (isLong) {
+    console.table(peaks);
+    findings.push(...checkLevel(peaks.slice(4)));
+  }
   return done;
 }
 
