@@ -37,7 +37,11 @@ int main(int count, char** arguments) try {
     }
     for (const auto& [name, run] : sections) {
         if (chosen.empty() || rowcast::contains(chosen, name)) {
-            run();
+            try {
+                run();
+            } catch (const std::exception& error) {
+                report_failure(name, error.what());
+            }
         }
     }
     if (chosen.empty()) {

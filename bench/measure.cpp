@@ -65,6 +65,11 @@ std::span<const Lead> leads() {
     return measured_leads;
 }
 
+void report_failure(const std::string& section, const std::string& reason) {
+    ++missed;
+    report(section, "FAILED: " + reason);
+}
+
 int misses() {
     return missed;
 }
@@ -106,7 +111,7 @@ std::unique_ptr<Process> start_watch(const std::string& address, const Words& ar
                                      const std::string& output_file) {
     Words command{ROWCAST_PROGRAM, "watch", address};
     command.insert(command.end(), arguments.begin(), arguments.end());
-    auto watch = std::make_unique<Process>(command, Launch{.output_file = output_file});
+    auto watch = std::make_unique<Process>(command, Launch{.output_file = output_file, .slowness = 5});
     watch->await_message("live:");
     return watch;
 }

@@ -45,6 +45,8 @@ void report_at_least(const std::string& measure, double value, double target, co
 void report_at_most(const std::string& measure, double value, double target, const std::string& detail = {});
 /// Reports how many times as fast as a peer rowcast was, and remembers that for the chart.
 void report_lead(const std::string& measure, double times, double target, const std::string& detail);
+/// A section that could not be measured counts as a miss.
+void report_failure(const std::string& section, const std::string& reason);
 int misses();
 std::span<const Lead> leads();
 

@@ -47,6 +47,7 @@ void Reader::leave_seat() {
         runtime_.services().pump.remove(options_.feed, *seat_->subscription());
         runtime_.seats().remove(*seat_);
         progress_ = seat_->progress();
+        saved_at_ = seat_->saved_at();
     }
     seat_.reset();
     subscribed_ = false;

@@ -103,6 +103,7 @@ private:
     bool listening_ = false;
     /// The progress while there is no seat.
     std::optional<Progress> progress_;
+    Instant saved_at_;
     std::vector<Problem> problems_;
     std::vector<std::string> warnings_;
     bool former_name_settled_ = false;

@@ -48,7 +48,9 @@ void Reader::take_seat(Session& session, const Admission& admission, Instant adm
         session.run("move_reader", options_.feed, params);
         saved = start;
     }
-    seat_ = std::make_shared<Seat>(application_, start, saved, admission.signature, admitted_at);
+    // An admission that saved nothing must not put the next save off, or frequent ones would stop all trimming.
+    const Instant saved_at = saved == start ? admitted_at : saved_at_;
+    seat_ = std::make_shared<Seat>(application_, start, saved, admission.signature, saved_at, admitted_at);
 }
 
 Progress Reader::find_start(Session& session, const std::optional<ReaderRecord>& record, Cursor head) {

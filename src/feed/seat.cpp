@@ -10,13 +10,13 @@ bool save_progress(Session& session, const Application& application, const Progr
     return session.run("save_reader", application.feed, params).changed > 0;
 }
 
-Seat::Seat(Application application, Progress progress, const Progress& saved, std::string signature,
+Seat::Seat(Application application, Progress progress, const Progress& saved, std::string signature, Instant saved_at,
            Instant admitted_at)
     : application_(std::move(application)),
       signature_(std::move(signature)),
       progress_(std::move(progress)),
       saved_(saved),
-      saved_at_(admitted_at),
+      saved_at_(saved_at),
       renewed_at_(admitted_at) {}
 
 void Seat::move_to(Cursor cursor) {

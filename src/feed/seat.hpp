@@ -19,8 +19,9 @@ bool save_progress(Session& session, const Application& application, const Progr
 /// that and renews the lease, and the janitor says when the feed's objects have changed. Thread-safe.
 class Seat {
 public:
-    /// `admitted_at` is a time before the lease was last written.
-    Seat(Application application, Progress progress, const Progress& saved, std::string signature, Instant admitted_at);
+    /// `saved_at` and `admitted_at` are times before `saved` and the lease were last written.
+    Seat(Application application, Progress progress, const Progress& saved, std::string signature, Instant saved_at,
+         Instant admitted_at);
 
     [[nodiscard]] const Application& application() const { return application_; }
     [[nodiscard]] const std::string& signature() const { return signature_; }

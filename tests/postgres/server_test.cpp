@@ -314,4 +314,15 @@ TEST_F(PostgresSetups, ARelayThatTakesOverAfterARestoreGetsTheGapOfItsSecondTabl
     EXPECT_THAT(sink->received.next().body, HasSubstr("restore"));
 }
 
+TEST_F(PostgresSetups, FrequentSchemaChangesDoNotStopACursorBeingSaved) {
+    const Recorder recorder{open(), "customers"};
+    int id = 0;
+    eventually([&] {
+        insert(++id);
+        sql(fmt::format("ALTER TABLE customers ADD c{} int", id));
+        std::this_thread::sleep_for(200ms);
+        return sql("SELECT place FROM rowcast.readers") != Words{"0"};
+    });
+}
+
 }  // namespace rowcast::testing

@@ -1,10 +1,12 @@
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import net from "node:net";
 
+/** It is below the range from which the kernel takes clients' ports, so that none takes it while its server is down. */
 export async function freePort() {
+  const port = randomInt(10000, 32000);
   const server = net.createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const { port } = server.address();
+  if (!(await once(server.listen(port, "127.0.0.1"), "listening").catch(() => null))) return freePort();
   await once(server.close(), "close");
   return port;
 }

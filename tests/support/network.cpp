@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <random>
 #include <stdexcept>
 #include <vector>
 
@@ -47,9 +48,15 @@ bool pass_on(int from, int to) {
 }  // namespace
 
 int free_port() {
-    int port = 0;
-    listen_anywhere(port);
-    return port;
+    // Below the range from which the kernel takes clients' ports, so that none takes this one before its server does.
+    for (std::random_device random;;) {
+        const auto port = static_cast<std::uint16_t>(10'000 + (random() % 22'000));
+        const Descriptor socket{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+        const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+        if (::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) {
+            return port;
+        }
+    }
 }
 
 void await_port(int port) {

@@ -49,7 +49,7 @@ Scratch::~Scratch() {
     std::filesystem::remove_all(path_, ignored);
 }
 
-Process::Process(const Words& command, const Launch& launch) {
+Process::Process(const Words& command, const Launch& launch) : patience_(patience * launch.slowness) {
     std::signal(SIGPIPE, SIG_IGN);
     const std::array ends{child_end(launch.input_file, true, input_),
                           child_end(launch.output_file, false, output_.pipe),
@@ -125,7 +125,7 @@ std::optional<std::string> Process::read_line(Stream& stream, Instant deadline) 
 }
 
 std::string Process::next_line() {
-    auto line = try_line(patience);
+    auto line = try_line(patience_);
     if (!line) {
         throw std::runtime_error("no line came; the messages were: " + errors_.text);
     }
@@ -133,7 +133,7 @@ std::string Process::next_line() {
 }
 
 std::string Process::await_message(std::string_view text) {
-    const Instant deadline = Clock::now() + patience;
+    const Instant deadline = Clock::now() + patience_;
     while (const auto line = read_line(errors_, deadline)) {
         if (line->find(text) != std::string::npos) {
             return *line;
@@ -144,7 +144,7 @@ std::string Process::await_message(std::string_view text) {
 
 Outcome Process::finish() {
     close_input();
-    const Instant deadline = Clock::now() + patience;
+    const Instant deadline = Clock::now() + patience_;
     while (read_more(deadline, true)) {
     }
     int status = 0;

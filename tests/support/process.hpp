@@ -36,6 +36,8 @@ struct Launch {
     std::string output_file{};
     std::string error_file{};
     Words environment{};
+    /// For a slow command, a multiple of the usual patience.
+    int slowness = 1;
 };
 
 struct Outcome {
@@ -82,6 +84,7 @@ private:
     bool read_more(Instant deadline, bool output_too);
     std::optional<std::string> read_line(Stream& stream, Instant deadline);
 
+    Duration patience_;
     pid_t id_ = -1;
     Descriptor input_;
     Stream output_;
