@@ -36,7 +36,8 @@ int main(int count, char** arguments) try {
         }
     }
     for (const auto& [name, run] : sections) {
-        if (chosen.empty() || rowcast::contains(chosen, name)) {
+        const bool is_survey = name.starts_with("shapes") || name.starts_with("counts");
+        if (chosen.empty() ? !is_survey : rowcast::contains(chosen, name)) {
             try {
                 run();
             } catch (const std::exception& error) {

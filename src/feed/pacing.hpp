@@ -25,16 +25,14 @@ public:
         if (entries < full_batch) {
             typical_cost_ += (std::min<Duration>(cost, 5ms) - typical_cost_) / 8;
             // Writers that commit several times per flush share flushes already, and one more costs them little.
-            const bool flushes_are_shared = entries * typical_cost_ > interval * 3 / 2;
-            // The busier they are, the more they need the processor.
-            const Duration shared_spacing =
-                std::clamp<Duration>(150us * (entries * 4ms / std::max<Duration>(interval, 1us)), 1ms, 8ms);
-            const Duration spacing =
-                flushes_are_shared ? shared_spacing : std::clamp<Duration>(typical_cost_ * 8, 4ms, 16ms);
+            const bool flushes_are_shared = entries * typical_cost_ > interval * 3;
+            const Duration spacing = flushes_are_shared ? 4ms : std::clamp<Duration>(typical_cost_ * 8, 4ms, 16ms);
             earliest_ = std::max(earliest_, start - burst) + std::min<Duration>(spacing, entries * price_per_entry);
         }
-        if (entries > 3 || earliest_ > start + cost) {
-            loaded_until_ = std::max(earliest_, start + cost) + 10ms;
+        // Writers that notify commit one at a time, so on a slow disk a long queue of them looks like a trickle.
+        close_steps_ = start - std::exchange(last_find_, start) < cost * 5 / 2 ? close_steps_ + 1 : 0;
+        if (entries > 3 || earliest_ > start + cost || close_steps_ > 3) {
+            loaded_until_ = std::max(earliest_, start + cost) + std::clamp<Duration>(cost * 4, 10ms, 100ms);
         }
     }
 
@@ -49,6 +47,9 @@ private:
 
     Duration typical_cost_{};
     Instant last_start_;
+    Instant last_find_;
+    /// How many steps in a row have each found something soon after the last.
+    std::int64_t close_steps_ = 0;
     Instant earliest_;
     Instant loaded_until_;
 };

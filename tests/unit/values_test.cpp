@@ -165,6 +165,19 @@ TEST(Filters, AnyRunOfTokensIsCompiledOrRefused) {
     }));
 }
 
+TEST(Pacing, TakesOneCommitForEachSlowFlushForLoad) {
+    for (const Duration flush : {2ms, 5ms, 20ms}) {
+        for (const int flushes_apart : {2, 10}) {
+            Pacer pacer;
+            Instant now{1h};
+            for (int step = 0; step < 6; ++step) {
+                pacer.record(now += flush * flushes_apart, flush, 1);
+            }
+            EXPECT_EQ(pacer.is_under_load(now + flush), flushes_apart == 2);
+        }
+    }
+}
+
 TEST(Pacing, DelaysOnlyAFeedThatIsBusyWithSmallSteps) {
     const auto steps_in_a_second = [](Duration gap, std::int64_t entries) {
         Pacer pacer;
