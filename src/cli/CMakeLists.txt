@@ -2,12 +2,10 @@ find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
-# Reading options and exporting a few figures need little speed, and optimising those libraries' templates takes long.
-# Not -O0: the linker keeps these objects' copies of inline functions, such as std::string's, for the whole program.
+# This needs no speed itself, but the linker keeps its copies of inline functions for the whole program.
 add_library(rowcast_setup OBJECT main.cpp)
 rowcast_add_folders(rowcast_setup config serve demo)
 rowcast_embed_web(rowcast_setup demo demo/demo.html demo/demo.css demo/demo.js)
-target_compile_options(rowcast_setup PRIVATE -O1)
 target_compile_definitions(rowcast_setup PUBLIC ROWCAST_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rowcast_setup
     PUBLIC rowcast::rowcast rowcast_internals PRIVATE CLI11::CLI11 spdlog::spdlog tomlplusplus::tomlplusplus)
