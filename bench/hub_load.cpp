@@ -78,7 +78,8 @@ std::size_t await_sign(Crowd& crowd, const std::string& sign) {
         const std::string_view end = message.substr(message.size() - std::min<std::size_t>(message.size(), 250));
         left -= end.find(sign) != std::string_view::npos ? 1 : 0;
     };
-    for (const Instant deadline = Clock::now() + 1min; left > 0;) {
+    const Instant deadline = Clock::now() + 1min;
+    while (left > 0) {
         crowd.read(take, 100ms);
         if (Clock::now() > deadline) {
             throw std::runtime_error("a client never got " + sign);

@@ -23,7 +23,8 @@ target_include_directories(rowcast_support PUBLIC .)
 target_link_libraries(rowcast_support PUBLIC rowcast::rowcast rowcast_internals PostgreSQL::PostgreSQL SQLite::SQLite3)
 target_link_libraries(rowcast_support PUBLIC
     PkgConfig::rowcast_kafka PkgConfig::rowcast_rabbitmq PkgConfig::rowcast_nats PkgConfig::rowcast_redis)
-target_compile_definitions(rowcast_support PUBLIC
+string(REGEX MATCH -fsanitize sanitizers "${CMAKE_CXX_FLAGS_RELEASE}")
+target_compile_definitions(rowcast_support PUBLIC ROWCAST_SANITIZED=$<BOOL:${sanitizers}>
     ROWCAST_PROGRAM="$<TARGET_FILE:rowcast>" ROWCAST_SOURCE="${PROJECT_SOURCE_DIR}" ROWCAST_BUILD="${PROJECT_BINARY_DIR}")
 
 file(GLOB tests CONFIGURE_DEPENDS */*_test.cpp)
@@ -32,8 +33,6 @@ rowcast_add_sources(rowcast_tests ${tests} support/fixture.cpp fuzz/targets.cpp)
 target_link_libraries(rowcast_tests PRIVATE rowcast_support rowcast_wire GTest::gmock GTest::gtest_main rapidcheck
     opentelemetry-cpp::api)
 target_compile_options(rowcast_tests PRIVATE -O0)
-string(REGEX MATCH -fsanitize sanitizers "${CMAKE_CXX_FLAGS_RELEASE}")
-target_compile_definitions(rowcast_tests PRIVATE ROWCAST_SANITIZED=$<BOOL:${sanitizers}>)
 add_dependencies(rowcast_tests rowcast examples)
 
 # Each shard is a process with a PostgreSQL of its own. A prime number of them spreads each engine over all.
