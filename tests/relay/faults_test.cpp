@@ -126,7 +126,11 @@ TEST_P(RelayFaults, EveryCommitArrivesInOrderThroughKillsAndRestarts) {
         // The relay is working through the backlog now.
         broker->crash();
         load.run_for(50);
-        broker->start();
+    }
+    // With no load, as a broker that starts slowly would get a backlog that takes minutes.
+    broker->start();
+    {
+        const Load load{engine()};
         eventually([&, written = 2 * count("ledger")] { return cursor() > written; });
         engine().crash_during("SELECT rowcast.publish('events', '1', '{}')");
         load.run_for(100);
